@@ -1,0 +1,3 @@
+from visforage.cli.app import main
+
+main()

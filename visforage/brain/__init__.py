@@ -1,0 +1,1 @@
+"""The retina, the cores and auxiliary losses, in plain PyTorch."""

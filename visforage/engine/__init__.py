@@ -1,0 +1,1 @@
+"""Compile a stage and drive one ViZDoom process."""

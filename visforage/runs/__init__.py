@@ -1,0 +1,1 @@
+"""Run folders, checkpoints, the rollout loop and recordings."""

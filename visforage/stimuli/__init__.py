@@ -1,0 +1,1 @@
+"""Image sets: drawn, downloaded, or the user's own."""

@@ -1,0 +1,1 @@
+"""Trial-based tasks, classical learners, planners and model fitting."""

@@ -1,0 +1,1 @@
+"""The scenario schema, the ecology, Gymnasium environments and scripted foragers."""
