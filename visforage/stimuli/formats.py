@@ -29,6 +29,7 @@ _CIFAR10_FILES = (*(f"data_batch_{n}.bin" for n in range(1, 6)), "test_batch.bin
 _CIFAR100_FILES = ("train.bin", "test.bin", "fine_label_names.txt")
 _CIFAR_PICKLES = {"batches.meta", "data_batch_1", "test_batch", "meta"}
 _CIFAR_PIXELS = 3 * 32 * 32
+_READ_FAILURES = (OSError, EOFError, ValueError, struct.error, zlib.error, tarfile.TarError)
 
 _Part = tuple[np.ndarray, np.ndarray]
 """The pixels and labels of one file."""
@@ -161,17 +162,10 @@ def _join(origin: Path, class_names: Sequence[str], parts: Sequence[_Part]) -> A
 
 @contextmanager
 def _reading(path: Path, kind: str, *others: type[Exception]) -> Iterator[None]:
+    failures: tuple[type[Exception], ...] = (*_READ_FAILURES, *others)
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        struct.error,
-        zlib.error,
-        tarfile.TarError,
-        *others,
-    ) as error:
+    except failures as error:
         reason = str(error).partition("\n")[0].rstrip(":")
         raise InputError(
             f"{path}: cannot be read as {kind} ({reason}). Check stimuli.path, or fetch it again."

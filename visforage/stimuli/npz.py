@@ -18,6 +18,11 @@ def read_npz(path: Path, usual_names: Sequence[str] = ()) -> ArrayCollection:
     """Read `images`, `labels` and, if present, `class_names`, which replace `usual_names`."""
     arrays = _read_arrays(path)
     pixels = _pixels(path, arrays["images"])
+    if pixels.shape[3] == 4 and not (visible := pixels[..., 3].max(axis=(1, 2)) >= 128).all():
+        raise InputError(
+            f"{path}: images: image {visible.argmin()} is transparent all over. "
+            "Remove it, or give what should be seen an alpha of 255."
+        )
     labels = arrays["labels"]
     if labels.shape not in ((len(pixels),), (len(pixels), 1)):
         raise InputError(

@@ -31,16 +31,16 @@ Source = Literal[
 class Jitter(Settings):
     """Random changes, drawn once for each exemplar."""
 
-    hue: float = Field(0, ge=0, le=180)
+    hue: float = Field(default=0, ge=0, le=180)
     """The hue turns by up to this many degrees either way. Greys are unchanged."""
 
-    contrast: float = Field(0, ge=0, le=1)
+    contrast: float = Field(default=0, ge=0, le=1)
     """Contrast is multiplied by a number between 1 minus this and 1 plus this."""
 
-    noise: float = Field(0, ge=0, le=1)
+    noise: float = Field(default=0, ge=0, le=1)
     """Standard deviation of Gaussian pixel noise, as a fraction of full scale."""
 
-    orientation: float = Field(0, ge=0, le=180)
+    orientation: float = Field(default=0, ge=0, le=180)
     """The image turns by up to this many degrees either way."""
 
     @property
@@ -58,17 +58,17 @@ class Stimuli(Settings):
     path: Path | None = None
     """Your images, or your copy of the dataset, which is then not downloaded."""
 
-    exemplars: int | None = Field(None, ge=1, le=MAX_IMAGES)
+    exemplars: int | None = Field(default=None, ge=1, le=MAX_IMAGES)
     """Training exemplars per class. Default: all; for a drawn set 1, or 100 with jitter."""
 
-    held_out: int | None = Field(None, ge=0, le=MAX_IMAGES)
+    held_out: int | None = Field(default=None, ge=0, le=MAX_IMAGES)
     """Exemplars per class kept for testing. Default: a dataset's test split, or else a fifth;
     for a drawn set 0, or 25 with jitter."""
 
     jitter: Jitter = Jitter()
     """How each exemplar differs from its source image."""
 
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Fixes the split and the jitter, whatever the seed of the run."""
 
     @model_validator(mode="after")
