@@ -1,1 +1,33 @@
 """Agents that forage to stay alive in a 3-D world, seen through a model retina."""
+
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+
+gymnasium.register(
+    "visforage/Forage-v0",
+    entry_point="visforage.world.environments:ForageEnv",
+    vector_entry_point="visforage.world.environments:ForageVectorEnv",
+)
+
+# Imported on first use, so that importing visforage loads neither PyTorch nor an engine.
+_PUBLIC = {
+    "train": "training.supervisor",
+    "resume": "training.supervisor",
+    "load": "runs.agent",
+    "evaluate": "runs.evaluation",
+    "load_scenario": "world.scenario",
+    "ForageVectorEnv": "world.environments",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'visforage' has no attribute {name!r}")
+    return getattr(import_module(f"visforage.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from visforage.cli import training
 from visforage.errors import InputError, VisforageError
 
 app = typer.Typer(
@@ -13,11 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-@app.callback()
-def _group() -> None:
-    pass
+for command in (training.train, training.resume, training.evaluate):
+    app.command()(command)
 
 
 def main() -> None:

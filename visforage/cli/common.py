@@ -13,6 +13,24 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change one setting; can be repeated."),
 ]
+ScenarioName = Annotated[str, typer.Argument(help="A built-in name or a YAML file.")]
+OtherScenario = Annotated[
+    str | None, typer.Option(help="A built-in name or a YAML file. [default: the run's own]")
+]
+PolicyName = Annotated[
+    str | None,
+    typer.Option(help="In place of a run: idle, random, indiscriminate or nearest."),
+]
+Exemplars = Annotated[
+    str | None, typer.Option(help="training or held-out. [default: held-out, if there are any]")
+]
+
+
+def parse_overrides(assignments: list[str] | None) -> dict[str, Any]:
+    """Turn `--set satiety.start=50` into `{"satiety.start": 50}`."""
+    from visforage import settings
+
+    return settings.parse_overrides(assignments or ())
 
 
 def emit(result: Mapping[str, Any], text: str, as_json: bool) -> None:

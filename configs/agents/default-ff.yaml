@@ -1,0 +1,4 @@
+extends: default
+description: The default agent without memory
+brain:
+  core: {kind: feedforward}

@@ -1,0 +1,158 @@
+"""Drive one ViZDoom process: place things, move the body, and read what it sees and touches."""
+
+import functools
+import hashlib
+import os
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import vizdoom
+
+from visforage.engine import screen, script, wad
+from visforage.errors import VisforageError
+from visforage.folders import cache, replacing
+
+TICS_PER_SECOND = 35
+FIELD_OF_VIEW_DEGREES = 90
+ACTIONS = tuple(
+    " ".join(filter(None, (move, turn))) or "stay"
+    for move in ("", "forward", "backward")
+    for turn in ("", "left", "right")
+)
+"""Action `3 * move + turn`, with move in (none, forward, backward), turn in (none, left, right)."""
+
+_BUTTONS = {
+    "left": vizdoom.Button.TURN_LEFT,
+    "right": vizdoom.Button.TURN_RIGHT,
+    "forward": vizdoom.Button.MOVE_FORWARD,
+    "backward": vizdoom.Button.MOVE_BACKWARD,
+}
+_PRESSED = [[float(name in action) for name in _BUTTONS] for action in ACTIONS]
+_TOUCH_COUNT, *_TOUCHES = (
+    getattr(vizdoom.GameVariable, f"USER{number}") for number in range(1, script.TOUCH_QUEUE + 2)
+)
+_FIXED_POINT = 65536
+_COMMANDS_PER_MESSAGE = 18  # a message holds 1,023 bytes
+_COMMANDS_PER_TIC = 450  # about 880 crash the engine
+
+
+class Pose(NamedTuple):
+    """Where the body is, in map units. Its heading is in degrees anticlockwise from +x."""
+
+    x: float
+    y: float
+    heading: float
+
+
+class Engine:
+    """One engine on one stage. Step it inside `affinity.Together` for full speed."""
+
+    def __init__(self, stage: Path, size: tuple[int, int], view_bob: bool = False) -> None:
+        self.pose = Pose(0.0, 0.0, 0.0)
+        self.cpu: int | None = None
+        self._colours = screen.pack(wad.read_colours(stage))
+        self._commands: list[str] = []
+        self._touch_count = 0.0
+        self.game = game = vizdoom.DoomGame()
+        game.set_vizdoom_path(str(_launcher()))
+        game.set_doom_game_path(str(stage))
+        width, height = screen.RENDERED_SIZES[size]
+        game.set_screen_resolution(getattr(vizdoom.ScreenResolution, f"RES_{width}X{height}"))
+        game.set_screen_format(vizdoom.ScreenFormat.DOOM_256_COLORS8)
+        game.set_window_visible(False)
+        game.set_render_hud(False)
+        game.set_render_weapon(False)
+        game.set_render_particles(False)
+        game.set_render_screen_flashes(False)  # they would show the agent its pickups
+        game.set_available_buttons(list(_BUTTONS.values()))
+        variables = vizdoom.GameVariable
+        game.set_available_game_variables(
+            [variables.POSITION_X, variables.POSITION_Y, variables.ANGLE, _TOUCH_COUNT]
+        )
+        game.add_game_args(f"+movebob {0.25 if view_bob else 0}")
+        # The engine needs its folder and its shared memory's names only while it starts.
+        # Removing them at once leaves nothing to leak, however this process ends.
+        with tempfile.TemporaryDirectory(prefix="visforage-engine-") as folder:
+            game.set_doom_config_path(f"{folder}/engine.ini")
+            game.init()
+            self.pid = int(Path(folder, "pid").read_text())
+        for name in ("SM", "MQCtr", "MQDoom"):
+            Path(f"/dev/shm/ViZDoom{name}{game.get_instance_id()}").unlink(missing_ok=True)
+        if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
+            os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
+
+    def clear(self, pose: Pose) -> None:
+        """Empty the arena and stand the body at `pose`. Call `settle` after placing items."""
+        self.game.new_episode()
+        self._commands.clear()
+        self._run(script.PLACE_BODY, _fixed(pose.x), _fixed(pose.y), _fixed(pose.heading / 360))
+
+    def place(self, item: int, sprite: int, x: float, y: float) -> None:
+        """Put an item, numbered from 1, on the ground at the next tic."""
+        self._run(script.PLACE_ITEM, item, sprite, _fixed(x), _fixed(y))
+
+    def settle(self) -> None:
+        """Carry out what was placed, however much, while the body stands still."""
+        commands = self._commands
+        for start in range(0, len(commands), _COMMANDS_PER_TIC):
+            self._commands = commands[start : start + _COMMANDS_PER_TIC]
+            self._touch_count = self._advance(0, 1)
+
+    def step(self, action: int, tics: int) -> list[tuple[int, int]]:
+        """Hold an action. Returns each (tic within the step, from 1; item) touched, in order."""
+        count = self._advance(action, tics)
+        if count == self._touch_count:
+            return []
+        new, self._touch_count = int(count - self._touch_count), count
+        if new > len(_TOUCHES):
+            raise VisforageError(
+                f"The body touched {new} items in one step, and at most {len(_TOUCHES)} can be "
+                "told apart. Spread the items out with arena.item_range."
+            )
+        start = self._state.tic - tics
+        touches = [int(self.game.get_game_variable(slot)) for slot in reversed(_TOUCHES[:new])]
+        clock = 2**script.TIC_BITS
+        return [((touch - start) % clock + 1, touch // clock) for touch in touches]
+
+    def draw(self, out: np.ndarray) -> None:
+        """Write the present view into a (height, width, 3) uint8 array."""
+        screen.develop(self._state.screen_buffer, self._colours, out)
+
+    def close(self) -> None:
+        self.game.close()
+
+    def _run(self, *arguments: int) -> None:
+        self._commands.append(f"special {script.RUN_SCRIPT} {' '.join(map(str, arguments))}")
+
+    def _advance(self, action: int, tics: int) -> float:
+        game = self.game
+        if commands := self._commands:
+            for start in range(0, len(commands), _COMMANDS_PER_MESSAGE):
+                game.send_game_command(";".join(commands[start : start + _COMMANDS_PER_MESSAGE]))
+            commands.clear()
+        game.make_action(_PRESSED[action], tics)
+        self._state = state = game.get_state()
+        x, y, heading, touch_count = state.game_variables.tolist()
+        self.pose = Pose(x, y, heading)
+        return touch_count
+
+
+def _fixed(number: float) -> int:
+    return round(number * _FIXED_POINT)
+
+
+@functools.cache
+def _launcher() -> Path:
+    """An executable for ViZDoom to start in place of the engine."""
+    command = [sys.executable, "-IS", Path(__file__).with_name("launcher.py"), vizdoom.exe_path]
+    text = f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n'
+    path = cache("launchers") / hashlib.sha256(text.encode()).hexdigest()[:16]
+    if not path.exists():
+        with replacing(path) as partial:
+            partial.write_text(text)
+            partial.chmod(0o755)
+    return path

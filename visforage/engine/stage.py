@@ -1,0 +1,96 @@
+"""Compile a stage: one walled arena and a set of sprites, as a cached ViZDoom package."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from visforage.engine import script, wad
+from visforage.folders import cache, replacing
+from visforage.stimuli import drawn
+from visforage.stimuli.load import StimulusSet
+from visforage.stimuli.palette import fit_palette, quantise
+
+ITEM_WIDTH = 64
+"""Map units. The body's eye is 41 above the ground."""
+
+_VERSION = 1  # part of the cache key: raise it when a stage's content changes
+_WALL_HEIGHT = 128
+_PIXEL_ASPECT = 1.2  # the renderer stretches heights by this much
+_FRAMES = "ABCDEFGHIJKLMNOP"
+
+
+def compile_stage(stimuli: StimulusSet, wall_distance: int) -> Path:
+    """The package in which sprite `n` is image `n`, built unless it is in the cache."""
+    key = hashlib.sha256(f"{_VERSION} {stimuli.digest} {wall_distance}".encode()).hexdigest()
+    path = cache("stages") / f"{key[:24]}.wad"
+    if not path.exists():
+        with replacing(path) as partial:
+            wad.write_wad(partial, _lumps(stimuli.images, wall_distance))
+    return path
+
+
+def _lumps(images: np.ndarray, wall_distance: int) -> Iterator[wad.Lump]:
+    scenery = {"GROUND": drawn.ground(), "HEAVEN": drawn.sky(), "BOUNDARY": drawn.wall()}
+    palette = fit_palette(images, list(scenery.values()))
+    yield from wad.colour_tables(palette)
+
+    count, _, width, _ = images.shape
+    states = [f"S{index}" for index in range(script.SPRITES_PER_ACTOR)]
+    actors = [f"Forage{index}" for index in range(-(-count // len(states)))]
+    yield "DECORATE", _decorate(count, width, states, actors).encode()
+    yield "MAPINFO", b'map MAP01 "arena" { sky1 = "HEAVEN" music = "" nointermission }'
+    yield "MAP01", b""
+    yield "TEXTMAP", _arena(wall_distance).encode()
+    yield "BEHAVIOR", script.behavior(states, actors)
+    yield "ENDMAP", b""
+
+    yield "TX_START", b""
+    for name, image in scenery.items():
+        yield name, wad.picture(quantise(image, palette) + 1)
+    yield "F_SKY1", wad.picture(np.ones((64, 64), np.uint8))  # marks a ceiling as open sky
+    yield "TX_END", b""
+
+    yield "S_START", b""
+    sprites = (quantise(images[..., :3], palette) + 1) * (images[..., 3] > 0)
+    for index, sprite in enumerate(sprites):
+        yield "".join(_sprite_frame(index)) + "0", wad.picture(sprite)
+    yield "S_END", b""
+
+
+def _sprite_frame(index: int) -> tuple[str, str]:
+    """A four-character sprite name that none of Doom's own has, and a frame letter."""
+    sprite, frame = divmod(index, len(_FRAMES))
+    return "0" + np.base_repr(sprite, 36).rjust(3, "0"), _FRAMES[frame]
+
+
+def _decorate(count: int, width: int, states: list[str], actors: list[str]) -> str:
+    scale = ITEM_WIDTH / width
+    lines = [
+        "actor ForageItem : Inventory {",
+        f"Radius 20 Height 56 XScale {scale:.6f} YScale {scale / _PIXEL_ASPECT:.6f}",
+        "Inventory.MaxAmount 0 +INVENTORY.ALWAYSPICKUP +INVENTORY.QUIET +NOGRAVITY }",
+    ]
+    for number, actor in enumerate(actors):
+        lines.append(f"actor {actor} : ForageItem {{ States {{ Spawn:")
+        for state, index in zip(states, range(number * len(states), count), strict=False):
+            sprite, frame = _sprite_frame(index)
+            lines.append(f'{state}: "{sprite}" {frame} -1\nStop')
+        lines.append("} }")
+    return "\n".join(lines)
+
+
+def _arena(wall_distance: int) -> str:
+    lines = ['namespace = "zdoom";', "thing { x = 0; y = 0; type = 1; single = true; }"]
+    for side, (x, y) in enumerate([(-1, -1), (-1, 1), (1, 1), (1, -1)]):
+        lines += [
+            f"vertex {{ x = {x * wall_distance}; y = {y * wall_distance}; }}",
+            f"linedef {{ v1 = {side}; v2 = {(side + 1) % 4}; sidefront = {side}; blocking = true; }}",
+            'sidedef { sector = 0; texturemiddle = "BOUNDARY"; nofakecontrast = true; }',
+        ]
+    lines.append(
+        f'sector {{ texturefloor = "GROUND"; textureceiling = "F_SKY1"; '
+        f"heightceiling = {_WALL_HEIGHT}; lightlevel = 255; }}"
+    )
+    return "\n".join(lines)

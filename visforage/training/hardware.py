@@ -1,0 +1,45 @@
+"""Settings that follow the machine."""
+
+import torch
+
+from visforage.engine.affinity import usable_cpus
+from visforage.errors import InputError
+from visforage.runs.config import AgentSpec, Machine
+
+_HEAVY_RETINA = 5_000_000  # multiplications a frame, above which learning outweighs all else
+_MOST_CPU_WORKERS = 6  # a CPU learner cannot keep up with more
+
+
+def has_native_bfloat16(device: str) -> bool:
+    """Emulated bfloat16 is far slower than float32, so ask for the instructions themselves."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def fill_in(agent: AgentSpec) -> Machine:
+    """The agent's machine settings, with a device, workers and threads chosen where null."""
+    wanted, cpus = agent.machine, usable_cpus()
+    if wanted.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("machine.device: PyTorch finds no CUDA device here. Use cpu.")
+    has_gpu = torch.cuda.is_available() and not wanted.reproducible
+    device = wanted.device or ("cuda" if has_gpu else "cpu")
+    if wanted.reproducible:
+        workers, threads = 1, 1
+    elif device == "cuda":
+        workers, threads = max(1, cpus - 1), 1
+    else:
+        workers = min(cpus, max(2, cpus * 2 // 3), _MOST_CPU_WORKERS)
+        heavy = agent.brain.multiplications() > _HEAVY_RETINA
+        threads = cpus if heavy else min(4, max(1, cpus - workers))
+    return wanted.model_copy(
+        update={
+            "device": device,
+            "workers": 1 if wanted.reproducible else wanted.workers or workers,
+            "learner_threads": wanted.learner_threads or threads,
+        }
+    )
+
+
+def use_bfloat16(machine: Machine, device: str) -> bool:
+    return has_native_bfloat16(device) if machine.bfloat16 is None else machine.bfloat16

@@ -1,0 +1,181 @@
+"""Sample Factory's learner, with our brain, optimiser, auxiliary losses and checkpoints.
+
+This and `sampler.py` override private methods of Sample Factory 2.1.1, hence the exact pin.
+"""
+
+import copy
+import time
+from typing import Any
+
+import torch
+from sample_factory.algo.learning.learner import Learner
+from sample_factory.algo.utils.action_distributions import CategoricalActionDistribution
+from sample_factory.algo.utils.context import global_model_factory
+from sample_factory.algo.utils.env_info import EnvInfo
+from sample_factory.algo.utils.model_sharing import ParameterServer
+from sample_factory.utils.attr_dict import AttrDict
+from torch import Tensor, nn
+
+from visforage.brain.auxiliary import Experience, make_losses
+from visforage.brain.model import Activity, Brain
+from visforage.errors import VisforageError
+from visforage.runs.checkpoint import Checkpoint, save_checkpoint
+from visforage.training.job import Job
+from visforage.training.optimiser import Optimiser
+
+_SUMMARY_SECONDS = 1.0
+_WARM_UP_UPDATES = 20
+_FINAL_RATE = 0.1
+
+
+class ActorCritic(nn.Module):
+    """A brain and its auxiliary losses, behind the methods that the learner calls."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        agent = job.config.agent
+        torch.manual_seed(job.config.seed)
+        self.brain = Brain(agent.brain, agent.training.discount)
+        self.auxiliary = make_losses(agent.auxiliary, self.brain)
+        self.action_space: Any = None
+        # Of the minibatch in hand:
+        self.ended = self.features = torch.empty(0)
+        self.activity: Activity = {}
+
+    def model_to_device(self, device: torch.device) -> None:
+        self.to(device)
+
+    def forward(self, senses: dict[str, Tensor], state: Tensor, values_only: bool) -> dict:
+        return {"values": self.brain(senses, state).value * self.brain.reward_scale}
+
+    def forward_head(self, senses: dict[str, Tensor]) -> Tensor:
+        features, self.activity = self.brain.encode(senses)
+        return features
+
+    def forward_core(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        by_step = self.brain.project(features).unflatten(0, self.ended.shape).transpose(0, 1)
+        lives_on = (~self.ended).T[:, :, None].to(features.dtype)
+        outputs, state = self.brain.core(by_step, state, lives_on)
+        self.features = self.brain.join(features, outputs.transpose(0, 1).flatten(0, 1))
+        return self.features, state
+
+    def forward_tail(self, features: Tensor, values_only: bool, sample_actions: bool) -> dict:
+        logits, values = self.brain.read_out(features)
+        self._distribution = CategoricalActionDistribution(logits)
+        return {"values": values}
+
+    def action_distribution(self) -> CategoricalActionDistribution:
+        return self._distribution
+
+
+class ForageLearner(Learner):
+    """Learns from batches, and keeps the samplers' `acting` copy of the brain up to date."""
+
+    def __init__(
+        self, job: Job, cfg: AttrDict, env_info: EnvInfo, versions: Tensor, model: ActorCritic
+    ) -> None:
+        # Told of no recurrence, the learner skips its packing of sequences, which costs more than
+        # the core does. It still hands over each trajectory's first state, and we unroll from it.
+        cfg = AttrDict({**cfg, "use_rnn": False})
+        super().__init__(cfg, env_info, versions, 0, ParameterServer(0, versions, serial_mode=True))
+        self.job = job
+        self.model = model
+        self.model.action_space = env_info.action_space
+        self.spent = 0.0
+        """The fraction of the budget used, which sets the step size."""
+        self._checkpoint = Checkpoint(job.run) if job.run.frames else None
+        if self._checkpoint:
+            self._checkpoint.restore("brain", model.brain)
+            self._checkpoint.restore("auxiliary", model.auxiliary)
+            self.env_steps = self._checkpoint.frames
+        self.acting = copy.deepcopy(model.brain).requires_grad_(False).share_memory()
+        self._auxiliary: dict[str, Tensor] = {}
+
+    def init(self) -> None:
+        global_model_factory().register_actor_critic_factory(lambda *_: self.model)
+        super().init()
+        self.optimizer = Optimiser(
+            dict(self.model.named_parameters()), self.job.config.agent.training
+        )
+        if self._checkpoint:
+            self.optimizer.restore(self._checkpoint.group("optimiser"))
+        self._checkpoint = None
+        self._weights = [list(b.state_dict().values()) for b in (self.acting, self.model.brain)]
+        self._set_step_size()
+
+    def load_from_checkpoint(self, policy_id: int, load_progress: bool = True) -> None:
+        """Sample Factory's own checkpoints are pickles, and are never read."""
+
+    def save(self) -> None:
+        if not all(weight.isfinite().all() for weight in self._weights[1]):
+            raise _diverged()
+        groups = {
+            "brain": self.model.brain.state_dict(),
+            "auxiliary": self.model.auxiliary.state_dict(),
+            "optimiser": self.optimizer.tensors(),
+        }
+        save_checkpoint(self.job.run, self.env_steps, groups)
+
+    def _prepare_and_normalize_obs(self, obs: Any) -> Any:
+        self._senses = dict(obs)  # frames stay uint8, and auxiliary losses get the last step too
+        return obs
+
+    def _calculate_losses(self, mb: AttrDict, num_invalids: int) -> tuple:
+        model, shape = self.model, (-1, self.cfg.rollout)
+        model.ended = mb.dones.view(shape)
+        *policy_terms, value_loss, summaries = super()._calculate_losses(mb, num_invalids)
+        if not value_loss.isfinite():
+            raise _diverged()
+        features, actions = model.features.unflatten(0, shape), mb.actions.view(shape).long()
+        experience = Experience(self._senses, features, actions, model.ended)
+        self._auxiliary = {name: loss(experience) for name, loss in model.auxiliary.items()}
+        settings = dict(self.job.config.agent.auxiliary)
+        extra = sum(settings[name].weight * loss for name, loss in self._auxiliary.items())
+        return (*policy_terms, value_loss + extra, {**summaries, "pure_value_loss": value_loss})
+
+    def _after_optimizer_step(self) -> None:
+        super()._after_optimizer_step()
+        brain = self.model.brain
+        if brain.adaptation:
+            brain.adaptation.update(brain.flatten(self.model.activity))
+        # Samplers may act on weights that are half copied. That does no harm: PPO is given the
+        # probabilities that they really acted on.
+        for acting, learning in zip(*self._weights, strict=True):
+            acting.copy_(learning)
+        self._set_step_size()
+
+    def _set_step_size(self) -> None:
+        recipe = self.job.config.agent.training
+        warm = min(1.0, (self.train_step + 1) / _WARM_UP_UPDATES)
+        left = min(1.0, max(0.0, 1 - self.spent) / recipe.cooldown) if recipe.cooldown else 1.0
+        self.curr_lr = recipe.learning_rate * warm * (_FINAL_RATE + (1 - _FINAL_RATE) * left)
+
+    def _should_save_summaries(self) -> bool:
+        return time.time() - self.last_summary_time > _SUMMARY_SECONDS
+
+    def _record_summaries(self, train_loop_vars: AttrDict) -> dict[str, float]:
+        self.last_summary_time = time.time()
+        step = train_loop_vars
+        scalars = {
+            "loss/policy": step.policy_loss,
+            "loss/value": step.pure_value_loss / self.cfg.value_loss_coeff,
+            **{f"loss/{name}": loss for name, loss in self._auxiliary.items()},
+            "learning/entropy": step.action_distribution.entropy().mean(),
+            "learning/kl": step.kl_old_mean,
+            "learning/rate": step.actual_lr,
+            "learning/policy_lag": (step.curr_policy_version - step.mb.policy_version).mean(),
+        }
+        for name, activity in self.model.activity.items():
+            spread = activity.float().std(0)
+            scalars[f"feature_spread/{name}"] = spread.mean()
+            scalars[f"dead_units/{name}"] = (
+                (spread.reshape(len(spread), -1).amax(1) < 1e-6).float().mean()
+            )
+        return {name: float(value) for name, value in scalars.items()}
+
+
+def _diverged() -> VisforageError:
+    return VisforageError(
+        "Learning diverged: the weights are no longer finite. The last checkpoint is intact. "
+        "Lower training.learning_rate."
+    )

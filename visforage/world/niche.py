@@ -1,0 +1,91 @@
+"""A niche is a scenario made ready to live in: its classes, its sprites and its compiled stage."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from visforage.engine.stage import compile_stage
+from visforage.errors import InputError, suggest
+from visforage.stimuli.load import StimulusSet, load_stimuli
+from visforage.world.scenario import Scenario, scenario_layers
+
+Exemplars = Literal["training", "held-out"]
+
+
+class ItemClass(NamedTuple):
+    """A look and what eating it does to satiety."""
+
+    look: str
+    value: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.look} {self.value:+g}"
+
+
+@dataclass(frozen=True)
+class Niche:
+    """Small enough to hand to every worker: the images stay in the stage."""
+
+    scenario: Scenario
+    stage: Path
+    stimuli_digest: str
+    sprites: Mapping[Exemplars, Mapping[str, range]]
+    """For each kind of exemplar and each look, its sprites: indices into the stimulus set."""
+
+    @property
+    def classes(self) -> list[ItemClass]:
+        """The distinct classes, nourishment first."""
+        pairs = self.scenario.nourishment.pairs() + self.scenario.poison.pairs()
+        return [ItemClass(*pair) for pair in dict.fromkeys(pairs)]
+
+    def choose_exemplars(self, wanted: str | None) -> Exemplars:
+        """Check a choice of exemplars. With no choice, the held-out ones if there are any."""
+        has_held_out = all(self.sprites["held-out"].values())
+        if wanted is None:
+            return "held-out" if has_held_out else "training"
+        if wanted not in self.sprites:
+            raise InputError(f"exemplars: {wanted!r}: {suggest(wanted, get_args(Exemplars))}")
+        if wanted == "held-out" and not has_held_out:
+            raise InputError("This scenario holds no exemplars out. Set stimuli.held_out.")
+        return "held-out" if wanted == "held-out" else "training"
+
+
+ScenarioLike = str | Path | Scenario | Niche
+
+
+def stimuli_of(scenario: Scenario) -> StimulusSet:
+    """The images of a scenario's looks."""
+    pairs = scenario.nourishment.pairs() + scenario.poison.pairs()
+    return load_stimuli(scenario.stimuli, list(dict.fromkeys(look for look, _ in pairs)))
+
+
+def build_niche(scenario: ScenarioLike, overrides: Mapping[str, Any] | None = None) -> Niche:
+    """Validate and compile a built-in name, a YAML file or a `Scenario`."""
+    if isinstance(scenario, Niche):
+        return build_niche(scenario.scenario, overrides) if overrides else scenario
+    layers = scenario_layers(scenario).override(overrides)
+    valid = layers.validate(Scenario)
+    try:
+        stimuli = stimuli_of(valid)
+    except InputError as error:
+        raise InputError(
+            f"{scenario if isinstance(scenario, str | Path) else 'scenario'}: {error}"
+        ) from None
+
+    def sprites(chosen: np.ndarray) -> dict[str, range]:
+        found = [np.flatnonzero(chosen & (stimuli.look == i)) for i in range(len(stimuli.looks))]
+        return {
+            look: range(indices[0], indices[-1] + 1) if len(indices) else range(0)
+            for look, indices in zip(stimuli.looks, found, strict=True)
+        }
+
+    return Niche(
+        valid,
+        compile_stage(stimuli, valid.arena.wall_distance),
+        stimuli.digest,
+        {"training": sprites(~stimuli.held_out), "held-out": sprites(stimuli.held_out)},
+    )
