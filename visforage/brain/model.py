@@ -39,6 +39,8 @@ class Brain(nn.Module):
     def __init__(self, spec: BrainSpec, discount: float) -> None:
         super().__init__()
         self.spec = spec
+        self.inputs = ("image", *spec.senses)
+        """The observations that this brain uses."""
         self.reward_scale = _VALUE_RANGE * (1 - discount)
         self.bfloat16 = False
         """Run the retina in mixed precision."""

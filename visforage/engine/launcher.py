@@ -17,11 +17,11 @@ def die_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    os.setsid()
+    os.setpgid(0, 0)  # a session of its own would also be a scheduling group, and slower
     die_with_parent()
     os.chdir(sys.argv[sys.argv.index("-config") + 1].rpartition("/")[0])
     with open("pid", "w") as file:  # noqa: PTH123 (pathlib would double this script's time)
         file.write(str(os.getpid()))
-    for stream in (1, 2):  # the engine sends its errors to Python; the rest is chatter
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    for stream in (0, 1, 2):  # the engine sends its errors to Python; the rest is chatter
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     os.execv(sys.argv[1], sys.argv[1:])

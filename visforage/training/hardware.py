@@ -1,5 +1,8 @@
 """Settings that follow the machine."""
 
+import os
+import sys
+
 import torch
 
 from visforage.engine.affinity import usable_cpus
@@ -39,6 +42,17 @@ def fill_in(agent: AgentSpec) -> Machine:
             "learner_threads": wanted.learner_threads or threads,
         }
     )
+
+
+def worker_cpus(workers: int) -> list[int | None]:
+    """A CPU for each worker if they fill the job's CPUs; otherwise the system places them.
+
+    Workers that fill the machine gain from never sharing a core. Fewer are left free, so that two
+    runs do not pin themselves to the same cores while others stand idle.
+    """
+    if sys.platform == "linux" and workers == usable_cpus():
+        return list(os.sched_getaffinity(0))
+    return [None] * workers
 
 
 def use_bfloat16(machine: Machine, device: str) -> bool:

@@ -1,6 +1,6 @@
 """Sample Factory's learner, with our brain, optimiser, auxiliary losses and checkpoints.
 
-This and `sampler.py` override private methods of Sample Factory 2.1.1, hence the exact pin.
+It overrides private methods of Sample Factory 2.1.1, hence the exact pin.
 """
 
 import copy
@@ -8,20 +8,28 @@ import time
 from typing import Any
 
 import torch
+from gymnasium import spaces
 from sample_factory.algo.learning.learner import Learner
 from sample_factory.algo.utils.action_distributions import CategoricalActionDistribution
 from sample_factory.algo.utils.context import global_model_factory
 from sample_factory.algo.utils.env_info import EnvInfo
 from sample_factory.algo.utils.model_sharing import ParameterServer
+from sample_factory.algo.utils.shared_buffers import BufferMgr
+from sample_factory.algo.utils.tensor_dict import TensorDict
+from sample_factory.cfg.arguments import parse_sf_args
 from sample_factory.utils.attr_dict import AttrDict
 from torch import Tensor, nn
 
 from visforage.brain.auxiliary import Experience, make_losses
 from visforage.brain.model import Activity, Brain
+from visforage.engine.process import ACTIONS
 from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
+from visforage.runs.config import Machine
+from visforage.training.hardware import use_bfloat16
 from visforage.training.job import Job
 from visforage.training.optimiser import Optimiser
+from visforage.world.environments import observation_space
 
 _SUMMARY_SECONDS = 1.0
 _WARM_UP_UPDATES = 20
@@ -37,7 +45,7 @@ class ActorCritic(nn.Module):
         torch.manual_seed(job.config.seed)
         self.brain = Brain(agent.brain, agent.training.discount)
         self.auxiliary = make_losses(agent.auxiliary, self.brain)
-        self.action_space: Any = None
+        self.action_space = spaces.Discrete(len(ACTIONS))
         # Of the minibatch in hand:
         self.ended = self.features = torch.empty(0)
         self.activity: Activity = {}
@@ -68,19 +76,57 @@ class ActorCritic(nn.Module):
         return self._distribution
 
 
+def _settings(job: Job, machine: Machine, brain: Brain) -> AttrDict:
+    recipe = job.config.agent.training
+    return AttrDict(
+        vars(parse_sf_args(["--env=visforage"])[1]),
+        seed=job.config.seed,
+        device="gpu" if machine.device == "cuda" else "cpu",
+        async_rl=not machine.reproducible,
+        batched_sampling=True,
+        num_workers=machine.workers,
+        num_envs_per_worker=1,
+        worker_num_splits=1,
+        num_batches_to_accumulate=1,
+        rnn_size=brain.core.state_size,
+        rollout=recipe.rollout_steps,
+        recurrence=recipe.rollout_steps,
+        batch_size=recipe.rollout_steps * recipe.batch_trajectories,
+        num_epochs=recipe.epochs,
+        gamma=recipe.discount,
+        gae_lambda=recipe.gae_lambda,
+        normalize_returns=False,
+        value_bootstrap=True,  # or the time limit would look like death
+        exploration_loss_coeff=recipe.entropy,
+        value_loss_coeff=recipe.value_weight,
+        ppo_clip_ratio=recipe.clip,
+        max_grad_norm=recipe.gradient_clip,
+    )
+
+
 class ForageLearner(Learner):
     """Learns from batches, and keeps the samplers' `acting` copy of the brain up to date."""
 
-    def __init__(
-        self, job: Job, cfg: AttrDict, env_info: EnvInfo, versions: Tensor, model: ActorCritic
-    ) -> None:
+    def __init__(self, job: Job, machine: Machine) -> None:
+        self.job, self.machine = job, machine
+        self.model = model = ActorCritic(job)
+        cfg = _settings(job, machine, model.brain)
+        env_info = EnvInfo(
+            observation_space(model.brain.spec.image_size),
+            model.action_space,
+            num_agents=machine.worlds_per_worker,
+            gpu_actions=False,
+            gpu_observations=False,
+            action_splits=None,
+            all_discrete=None,
+            frameskip=job.config.scenario.step_tics,
+        )
+        self.buffers = BufferMgr(cfg, env_info)
+        versions = self.buffers.policy_versions
         # Told of no recurrence, the learner skips its packing of sequences, which costs more than
         # the core does. It still hands over each trajectory's first state, and we unroll from it.
-        cfg = AttrDict({**cfg, "use_rnn": False})
+        cfg = AttrDict(cfg, use_rnn=False)
         super().__init__(cfg, env_info, versions, 0, ParameterServer(0, versions, serial_mode=True))
-        self.job = job
-        self.model = model
-        self.model.action_space = env_info.action_space
         self.spent = 0.0
         """The fraction of the budget used, which sets the step size."""
         self._checkpoint = Checkpoint(job.run) if job.run.frames else None
@@ -89,11 +135,14 @@ class ForageLearner(Learner):
             self._checkpoint.restore("auxiliary", model.auxiliary)
             self.env_steps = self._checkpoint.frames
         self.acting = copy.deepcopy(model.brain).requires_grad_(False).share_memory()
+        self.acting.bfloat16 = use_bfloat16(machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
 
     def init(self) -> None:
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
         super().init()
+        torch.set_num_threads(self.machine.learner_threads or 1)
+        self.model.brain.bfloat16 = use_bfloat16(self.machine, self.device.type)
         self.optimizer = Optimiser(
             dict(self.model.named_parameters()), self.job.config.agent.training
         )
@@ -102,6 +151,23 @@ class ForageLearner(Learner):
         self._checkpoint = None
         self._weights = [list(b.state_dict().values()) for b in (self.acting, self.model.brain)]
         self._set_step_size()
+
+    def copy_batch(self, rows: list[int]) -> TensorDict:
+        """Those trajectories of the buffers, on the learner's device. Frames stay uint8."""
+        chosen = torch.tensor(rows)
+
+        def copy_of(group: TensorDict) -> TensorDict:
+            return TensorDict(
+                (
+                    name,
+                    copy_of(each)
+                    if isinstance(each, dict)
+                    else each.index_select(0, chosen).to(self.device),
+                )
+                for name, each in group.items()
+            )
+
+        return copy_of(self.buffers.traj_tensors_torch["cpu"])
 
     def load_from_checkpoint(self, policy_id: int, load_progress: bool = True) -> None:
         """Sample Factory's own checkpoints are pickles, and are never read."""
