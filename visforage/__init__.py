@@ -16,6 +16,8 @@ _PUBLIC = {
     "train": "training.supervisor",
     "resume": "training.supervisor",
     "load": "runs.agent",
+    "example_run": "runs.folder",
+    "watch": "viewer.watching",
     "evaluate": "runs.evaluation",
     "load_scenario": "world.scenario",
     "ForageVectorEnv": "world.environments",

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from visforage.errors import InputError
-from visforage.folders import replacing
+from visforage.folders import replacing, shipped
 from visforage.settings import Layers, read_yaml
 from visforage.runs.config import FORMAT, RunConfig
 from visforage.world.niche import Niche, build_niche
@@ -118,3 +118,8 @@ class RunFolder:
             yield
         finally:
             os.close(descriptor)
+
+
+def example_run() -> Path:
+    """The folder of the small trained run that ships with visforage: `default` on `apples`."""
+    return shipped("configs") / "example-run"
