@@ -18,6 +18,7 @@ _PUBLIC = {
     "load": "runs.agent",
     "example_run": "runs.folder",
     "watch": "viewer.watching",
+    "play": "viewer.watching",
     "evaluate": "runs.evaluation",
     "load_scenario": "world.scenario",
     "ForageVectorEnv": "world.environments",

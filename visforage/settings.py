@@ -179,3 +179,18 @@ class Layers:
         elif fault["type"] not in ("value_error", "missing"):
             message = f"{message}, not {fault['input']!r:.60}."
         return ": ".join(filter(None, [self.source_of(*location), ".".join(location), message]))
+
+
+def load_settings(
+    schema: type[S],
+    given: str | Path | S,
+    built_in: Path,
+    kind: str,
+    overrides: Mapping[str, Any] | None = None,
+) -> S:
+    """Validated settings from a name in `built_in`, a YAML file or an object, with overrides."""
+    if isinstance(given, Settings):
+        layers = Layers().add(given.model_dump(mode="json"), kind)
+    else:
+        layers = Layers.read(given, built_in, kind)
+    return layers.override(overrides).validate(schema)

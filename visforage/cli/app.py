@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from visforage.cli import training
+from visforage.cli import scenarios, training, trials, viewing
 from visforage.errors import InputError, VisforageError
 
 app = typer.Typer(
@@ -14,8 +14,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (training.train, training.resume, training.evaluate):
+for command in (
+    training.train,
+    training.resume,
+    training.evaluate,
+    viewing.watch,
+    viewing.play,
+    trials.simulate,
+    trials.fit,
+):
     app.command()(command)
+app.add_typer(scenarios.app, name="scenario")
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from visforage.brain.spec import Auxiliary, BrainSpec
 from visforage.errors import InputError, suggest
 from visforage.folders import shipped
-from visforage.settings import Layers, Settings
+from visforage.settings import Settings, load_settings
 from visforage.world.scenario import Scenario
 
 FORMAT = 1
@@ -100,11 +100,7 @@ def load_agent_spec(
     agent: str | Path | AgentSpec, overrides: Mapping[str, Any] | None = None
 ) -> AgentSpec:
     """A validated preset or YAML file."""
-    if isinstance(agent, AgentSpec):
-        layers = Layers().add(agent.model_dump(mode="json"), "agent")
-    else:
-        layers = Layers.read(agent, shipped("configs") / "agents", "agent")
-    return layers.override(overrides).validate(AgentSpec)
+    return load_settings(AgentSpec, agent, shipped("configs") / "agents", "agent", overrides)
 
 
 def split_overrides(overrides: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 from visforage.engine.stage import compile_stage
 from visforage.errors import InputError, suggest
 from visforage.stimuli.load import StimulusSet, load_stimuli
-from visforage.world.scenario import Scenario, scenario_layers
+from visforage.world.scenario import Scenario, load_scenario
 
 Exemplars = Literal["training", "held-out"]
 
@@ -39,8 +39,7 @@ class Niche:
     @property
     def classes(self) -> list[ItemClass]:
         """The distinct classes, nourishment first."""
-        pairs = self.scenario.nourishment.pairs() + self.scenario.poison.pairs()
-        return [ItemClass(*pair) for pair in dict.fromkeys(pairs)]
+        return [ItemClass(*pair) for pair in self.scenario.pairs()]
 
     def choose_exemplars(self, wanted: str | None) -> Exemplars:
         """Check a choice of exemplars. With no choice, the held-out ones if there are any."""
@@ -57,24 +56,29 @@ class Niche:
 ScenarioLike = str | Path | Scenario | Niche
 
 
+def load_with_stimuli(
+    scenario: str | Path | Scenario, overrides: Mapping[str, Any] | None = None
+) -> tuple[Scenario, StimulusSet]:
+    """A validated scenario, and the images of its looks."""
+    valid = load_scenario(scenario, overrides)
+    try:
+        return valid, stimuli_of(valid)
+    except InputError as error:
+        if isinstance(scenario, Scenario):
+            raise
+        raise InputError(f"{scenario}: {error}") from None
+
+
 def stimuli_of(scenario: Scenario) -> StimulusSet:
-    """The images of a scenario's looks."""
-    pairs = scenario.nourishment.pairs() + scenario.poison.pairs()
-    return load_stimuli(scenario.stimuli, list(dict.fromkeys(look for look, _ in pairs)))
+    """The images of a scenario's looks. Sprite `n` of its niche is image `n`."""
+    return load_stimuli(scenario.stimuli, list(dict(scenario.pairs())))
 
 
 def build_niche(scenario: ScenarioLike, overrides: Mapping[str, Any] | None = None) -> Niche:
     """Validate and compile a built-in name, a YAML file or a `Scenario`."""
     if isinstance(scenario, Niche):
         return build_niche(scenario.scenario, overrides) if overrides else scenario
-    layers = scenario_layers(scenario).override(overrides)
-    valid = layers.validate(Scenario)
-    try:
-        stimuli = stimuli_of(valid)
-    except InputError as error:
-        raise InputError(
-            f"{scenario if isinstance(scenario, str | Path) else 'scenario'}: {error}"
-        ) from None
+    valid, stimuli = load_with_stimuli(scenario, overrides)
 
     def sprites(chosen: np.ndarray) -> dict[str, range]:
         found = [np.flatnonzero(chosen & (stimuli.look == i)) for i in range(len(stimuli.looks))]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field, field_validator, model_validator
 
 from visforage.folders import shipped
-from visforage.settings import Layers, Settings
+from visforage.settings import Settings, load_settings
 from visforage.stimuli.spec import Stimuli
 
 MAX_ITEMS = 5000
@@ -143,16 +143,13 @@ class Scenario(Settings):
             )
         return self
 
-
-def scenario_layers(scenario: str | Path | Scenario) -> Layers:
-    """The unvalidated settings of a built-in name, a YAML file or a `Scenario`."""
-    if isinstance(scenario, Scenario):
-        return Layers().add(scenario.model_dump(mode="json"), "scenario")
-    return Layers.read(scenario, shipped("scenarios"), "scenario")
+    def pairs(self) -> list[tuple[str, float]]:
+        """The distinct (look, value) pairs, nourishment first."""
+        return list(dict.fromkeys(self.nourishment.pairs() + self.poison.pairs()))
 
 
 def load_scenario(
     scenario: str | Path | Scenario, overrides: Mapping[str, Any] | None = None
 ) -> Scenario:
     """A validated scenario. `overrides` has dotted keys, such as `{"satiety.start": 50}`."""
-    return scenario_layers(scenario).override(overrides).validate(Scenario)
+    return load_settings(Scenario, scenario, shipped("scenarios"), "scenario", overrides)

@@ -1,0 +1,69 @@
+"""`watch` and `play`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from visforage.cli.common import (
+    Exemplars,
+    Json,
+    OtherScenario,
+    Overrides,
+    PolicyName,
+    ScenarioName,
+    Seed,
+    emit,
+    parse_overrides,
+)
+
+Seconds = Annotated[float | None, typer.Option(help="Stop after this much of the world's time.")]
+
+
+def watch(
+    run: Annotated[Path | None, typer.Argument(help="A run folder. [default: the example]")] = None,
+    video: Annotated[Path | None, typer.Option(help="Write this .mp4; needs no display.")] = None,
+    seconds: Seconds = None,
+    policy: PolicyName = None,
+    scenario: OtherScenario = None,
+    seed: Seed = 0,
+    exemplars: Exemplars = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Watch an agent forage, in a window or as a video."""
+    from visforage.viewer.watching import watch
+
+    path = watch(
+        run,
+        video=video,
+        seconds=seconds,
+        policy=policy,
+        scenario=scenario,
+        overrides=parse_overrides(overrides),
+        seed=seed,
+        exemplars=exemplars,
+    )
+    if path or as_json:
+        emit({"video": path}, f"Wrote {path}", as_json)
+
+
+def play(
+    scenario: ScenarioName,
+    seconds: Seconds = None,
+    seed: Seed = 0,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Forage yourself, with the arrow keys."""
+    from visforage.viewer.watching import play
+
+    tally = play(scenario, seconds=seconds, overrides=parse_overrides(overrides), seed=seed)
+    result = {
+        "lives": tally.lives,
+        "lifespan_mean": tally.lifespan_mean,
+        "nourishment_share": tally.nourishment_share,
+        "pickups": {kind.name: count for kind, count in tally.pickups.items()},
+    }
+    text = f"Lives finished: {tally.lives}. Mean lifespan: {tally.lifespan_mean:,.0f} tics."
+    emit(result, text if tally.lives else "No life was played to its end.", as_json)
