@@ -1,0 +1,1 @@
+"""Models that learn from trial to trial."""

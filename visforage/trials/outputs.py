@@ -1,0 +1,46 @@
+"""Write tables and figures without losing anything."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from visforage.errors import InputError
+from visforage.folders import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FIGURE_TYPES = (".png", ".pdf", ".svg")
+
+
+def check_destinations(table: Path | None, figure: Path | None, source: Path) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that is the input."""
+    if figure and figure.suffix.lower() not in _FIGURE_TYPES:
+        raise InputError(f"--plot {figure}: end the name with {', '.join(_FIGURE_TYPES)}.")
+    if table and figure and table.resolve() == figure.resolve():
+        raise InputError(f"--out and --plot are both {table}. Give each its own file.")
+    for path in filter(None, (table, figure)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"{path}: give the name of a file in a folder that exists.")
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{path} is the input, and would be lost. Write to another file.")
+
+
+def _as_text(cell: Any) -> Any:
+    """Keep a spreadsheet from running a name as a formula."""
+    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if risky else cell
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write a CSV file."""
+    text = table.select_dtypes(exclude="number").map(_as_text)
+    with replacing(path) as partial:
+        table.assign(**text).rename(columns=_as_text).to_csv(partial, index=False)
+
+
+def write_figure(figure: "Figure", path: Path) -> None:
+    """Write an image of the type that the name ends with."""
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=150)

@@ -1,0 +1,1 @@
+"""Planners that act on a posterior over how the task works."""

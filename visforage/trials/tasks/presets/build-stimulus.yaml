@@ -1,0 +1,2 @@
+kind: build-stimulus
+episodes: 18

@@ -1,0 +1,3 @@
+kind: cliff
+episodes: 500
+discount: 1

@@ -1,0 +1,3 @@
+kind: crp-bandit
+steps: 120
+discount: 0.96

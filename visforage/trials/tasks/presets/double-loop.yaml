@@ -1,0 +1,1 @@
+kind: double-loop

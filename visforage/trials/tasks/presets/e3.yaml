@@ -1,0 +1,2 @@
+# Acting on a sample takes a gamble that is bad on average.
+kind: gamble

@@ -1,0 +1,3 @@
+kind: grid
+size: 10
+steps: 2000

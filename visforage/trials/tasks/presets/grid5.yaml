@@ -1,0 +1,2 @@
+kind: grid
+size: 5

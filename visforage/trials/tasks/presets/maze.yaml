@@ -1,0 +1,2 @@
+kind: maze
+steps: 20000

@@ -1,0 +1,2 @@
+kind: mushrooms
+discount: 0.97

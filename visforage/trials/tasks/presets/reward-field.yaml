@@ -1,0 +1,2 @@
+kind: reward-field
+discount: 0.98

@@ -1,0 +1,2 @@
+# The uncoupled task used with mice.
+kind: staggered-blocks
