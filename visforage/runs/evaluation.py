@@ -62,16 +62,18 @@ def evaluate_policy(
     seed: int = 0,
     exemplars: str | None = None,
     on_life: Callable[[], None] | None = None,
+    **options: Any,
 ) -> Evaluation:
-    """`evaluate`, for any policy."""
+    """`evaluate`, for any policy. `options` go to `rollout`."""
     tally, lifespans = Tally(), {}
-    for batch in rollout(policy, niche, lives, seed, exemplars=exemplars):
+    for batch in rollout(policy, niche, lives, seed, exemplars=exemplars, **options):
         for step in batch.steps:
             if step.ecology.over:
                 tally.add(step.ecology)
                 lifespans[step.life] = step.ecology.tics
                 if on_life:
                     on_life()
+    lives = len(lifespans)
     tics = [lifespans[life] for life in range(lives)]
     return Evaluation(
         lives=lives,

@@ -51,11 +51,13 @@ def rollout(
     exemplars: str | None = None,
     worlds: int = 16,
     items_in_view: bool = False,
+    enough_steps: int | None = None,
 ) -> Generator[Steps, None, None]:
     """Run lives 0 to `lives - 1`, each to its end, in up to `worlds` engines at a time.
 
     A life's arena and its sampled actions depend only on `seed` and its number. Items show the
-    held-out exemplars if there are any. Close the generator to stop early.
+    held-out exemplars if there are any. Close the generator to stop early. After `enough_steps`
+    in all, no new life begins, and those in progress still run to their ends.
     """
     if not 1 <= lives <= MAX_LIVES:
         raise InputError(f"lives is {lives}. Use 1 to {MAX_LIVES:,}.")
@@ -63,7 +65,7 @@ def rollout(
         raise InputError(f"seed is {seed}. Use 0 or more.")
     count = min(worlds, -(-lives // _LIVES_PER_WORLD))
     active = open_worlds(count, niche, policy.image_size, niche.choose_exemplars(exemplars))
-    waiting = iter(range(lives))
+    waiting, taken = iter(range(lives)), 0
     living: dict[World, tuple[int, np.random.Generator]] = {}
 
     def begin_next_life(world: World) -> bool:
@@ -93,6 +95,8 @@ def rollout(
             with together:
                 steps = list(map(advance, active, decisions.probabilities.cumsum(1, np.float64)))
             yield Steps(steps, observations, decisions)
+            if enough_steps and (taken := taken + len(steps)) >= enough_steps:
+                waiting = iter(())
             goes_on = np.array([not world.life.over for world in active])
             with together:
                 kept = [i for i, world in enumerate(active) if goes_on[i] or begin_next_life(world)]
