@@ -34,3 +34,19 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Settings that shrink real training to a few engines."""
+    return {
+        "machine.workers": 1,
+        "machine.worlds_per_worker": 4,
+        "training.batch_trajectories": 4,
+    }
+
+
+@pytest.fixture(scope="session")
+def set_options():
+    """Turn overrides into `--set` options."""
+    return lambda overrides: [f"--set={key}={value}" for key, value in overrides.items()]

@@ -3,10 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from visforage.errors import InputError, suggest
@@ -35,6 +42,14 @@ class Settings(BaseModel):
                 context = {"key": str(key), "hint": suggest(key, cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "unknown setting. {hint}", context)
         return data
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_truth_as_number(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and {kind, *get_args(kind)} & {int, float}:
+            raise ValueError(f"expected a number, not {str(value).lower()}.")
+        return value
 
 
 S = TypeVar("S", bound=Settings)

@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from visforage.engine import script, wad
+from visforage.errors import InputError
 from visforage.folders import cache, replacing
 from visforage.stimuli import drawn
 from visforage.stimuli.load import StimulusSet
@@ -15,31 +17,44 @@ from visforage.stimuli.palette import fit_palette, quantise
 ITEM_WIDTH = 64
 """Map units. The body's eye is 41 above the ground."""
 
+MAX_SPRITES = 65_000
+"""The engine counts sprite frames in 16 bits, and draws the wrong thing or nothing past that."""
+
 _VERSION = 1  # part of the cache key: raise it when a stage's content changes
 _WALL_HEIGHT = 128
 _PIXEL_ASPECT = 1.2  # the renderer stretches heights by this much
 _FRAMES = "ABCDEFGHIJKLMNOP"
 
 
-def compile_stage(stimuli: StimulusSet, wall_distance: int) -> Path:
-    """The package in which sprite `n` is image `n`, built unless it is in the cache."""
-    key = hashlib.sha256(f"{_VERSION} {stimuli.digest} {wall_distance}".encode()).hexdigest()
-    path = cache("stages") / f"{key[:24]}.wad"
+def compile_stage(
+    stimuli: StimulusSet, wall_distance: int, chosen: np.ndarray | None = None
+) -> Path:
+    """The package in which sprite `n` is image `n`, built unless it is in the cache.
+
+    With a mask `chosen`, it holds only those images, in the palette of the whole set.
+    """
+    numbers = np.arange(len(stimuli.images)) if chosen is None else np.flatnonzero(chosen)
+    if len(numbers) > MAX_SPRITES:
+        raise InputError(
+            f"stimuli: the engine can hold {MAX_SPRITES:,} training images and as many held-out "
+            f"ones, not {len(numbers):,}. Lower stimuli.exemplars or stimuli.held_out."
+        )
+    identity = f"{_VERSION} {stimuli.digest} {wall_distance}".encode() + numbers.tobytes()
+    path = cache("stages") / f"{hashlib.sha256(identity).hexdigest()[:24]}.wad"
     if not path.exists():
         with replacing(path) as partial:
-            wad.write_wad(partial, _lumps(stimuli.images, wall_distance))
+            wad.write_wad(partial, _lumps(stimuli.images, numbers, wall_distance))
     return path
 
 
-def _lumps(images: np.ndarray, wall_distance: int) -> Iterator[wad.Lump]:
+def _lumps(images: np.ndarray, numbers: np.ndarray, wall_distance: int) -> Iterator[wad.Lump]:
     scenery = {"GROUND": drawn.ground(), "HEAVEN": drawn.sky(), "BOUNDARY": drawn.wall()}
     palette = fit_palette(images, list(scenery.values()))
     yield from wad.colour_tables(palette)
 
-    count, _, width, _ = images.shape
     states = [f"S{index}" for index in range(script.SPRITES_PER_ACTOR)]
-    actors = [f"Forage{index}" for index in range(-(-count // len(states)))]
-    yield "DECORATE", _decorate(count, width, states, actors).encode()
+    actors = [f"Forage{index}" for index in range(-(-len(images) // len(states)))]
+    yield "DECORATE", _decorate(numbers, images.shape[2], states, actors).encode()
     yield "MAPINFO", b'map MAP01 "arena" { sky1 = "HEAVEN" music = "" nointermission }'
     yield "MAP01", b""
     yield "TEXTMAP", _arena(wall_distance).encode()
@@ -53,7 +68,8 @@ def _lumps(images: np.ndarray, wall_distance: int) -> Iterator[wad.Lump]:
     yield "TX_END", b""
 
     yield "S_START", b""
-    sprites = (quantise(images[..., :3], palette) + 1) * (images[..., 3] > 0)
+    shown = images[numbers]
+    sprites = (quantise(shown[..., :3], palette) + 1) * (shown[..., 3] > 0)
     for index, sprite in enumerate(sprites):
         yield "".join(_sprite_frame(index)) + "0", wad.picture(sprite)
     yield "S_END", b""
@@ -65,18 +81,18 @@ def _sprite_frame(index: int) -> tuple[str, str]:
     return "0" + np.base_repr(sprite, 36).rjust(3, "0"), _FRAMES[frame]
 
 
-def _decorate(count: int, width: int, states: list[str], actors: list[str]) -> str:
+def _decorate(numbers: np.ndarray, width: int, states: list[str], actors: list[str]) -> str:
     scale = ITEM_WIDTH / width
     lines = [
         "actor ForageItem : Inventory {",
         f"Radius 20 Height 56 XScale {scale:.6f} YScale {scale / _PIXEL_ASPECT:.6f}",
         "Inventory.MaxAmount 0 +INVENTORY.ALWAYSPICKUP +INVENTORY.QUIET +NOGRAVITY }",
     ]
-    for number, actor in enumerate(actors):
-        lines.append(f"actor {actor} : ForageItem {{ States {{ Spawn:")
-        for state, index in zip(states, range(number * len(states), count), strict=False):
+    for actor, members in groupby(enumerate(numbers.tolist()), lambda each: each[1] // len(states)):
+        lines.append(f"actor {actors[actor]} : ForageItem {{ States {{ Spawn:")
+        for index, number in members:
             sprite, frame = _sprite_frame(index)
-            lines.append(f'{state}: "{sprite}" {frame} -1\nStop')
+            lines.append(f'{states[number % len(states)]}: "{sprite}" {frame} -1\nStop')
         lines.append("} }")
     return "\n".join(lines)
 

@@ -32,6 +32,8 @@ class Niche:
 
     scenario: Scenario
     stage: Path
+    """Holds the training exemplars alone, so training cannot show a held-out one."""
+    held_out_stage: Path | None
     stimuli_digest: str
     sprites: Mapping[Exemplars, Mapping[str, range]]
     """For each kind of exemplar and each look, its sprites: indices into the stimulus set."""
@@ -87,9 +89,11 @@ def build_niche(scenario: ScenarioLike, overrides: Mapping[str, Any] | None = No
             for look, indices in zip(stimuli.looks, found, strict=True)
         }
 
+    walls = valid.arena.wall_distance
     return Niche(
         valid,
-        compile_stage(stimuli, valid.arena.wall_distance),
+        compile_stage(stimuli, walls, ~stimuli.held_out),
+        compile_stage(stimuli, walls, stimuli.held_out) if stimuli.held_out.any() else None,
         stimuli.digest,
         {"training": sprites(~stimuli.held_out), "held-out": sprites(stimuli.held_out)},
     )

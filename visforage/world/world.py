@@ -42,7 +42,8 @@ class World:
         self.niche = niche
         self.image_size = check_image_size(image_size)
         self.exemplars = niche.choose_exemplars(exemplars)
-        self.engine = Engine(niche.stage, self.image_size, niche.scenario.view_bob)
+        stage = niche.held_out_stage if self.exemplars == "held-out" else None
+        self.engine = Engine(stage or niche.stage, self.image_size, niche.scenario.view_bob)
         self.eaten: list[Pickup] = []
         """The pickups of the last step."""
         self._action = len(ACTIONS)
