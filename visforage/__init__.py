@@ -20,6 +20,9 @@ _PUBLIC = {
     "watch": "viewer.watching",
     "play": "viewer.watching",
     "evaluate": "runs.evaluation",
+    "record": "runs.recording_writer",
+    "load_recording": "runs.recording",
+    "analyze": "analysis.report.page",
     "load_scenario": "world.scenario",
     "ForageVectorEnv": "world.environments",
 }

@@ -9,3 +9,4 @@ brain:
     conv1: {channels: 32, kernel: 8, stride: 4}
     conv2: {channels: 64, kernel: 4, stride: 2}
     conv3: {channels: 64, kernel: 3}
+  activation: relu

@@ -6,6 +6,7 @@ brain:
     bipolar: {channels: 32, kernel: 9, padding: 4}
     ganglion: {channels: 1, kernel: 9, padding: 4}
     v1: {channels: 32, kernel: 9, padding: 4, pool: 3}
+  activation: relu
   dense: [128]
   senses: [satiety]
   core: {kind: feedforward, width: 128, bypass: true}

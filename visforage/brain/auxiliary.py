@@ -1,4 +1,4 @@
-"""Auxiliary losses. To add one, write a module, a group in `spec.Auxiliary` and a line in `LOSSES`."""
+"""Auxiliary losses. Each is a module, a group in `spec.Auxiliary` and an entry in `LOSSES`."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

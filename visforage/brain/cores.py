@@ -73,7 +73,7 @@ class _GruScan(torch.autograd.Function):
     """`nn.GRUCell` over a sequence, with only the truly sequential work inside the loops."""
 
     @staticmethod
-    def forward(  # type: ignore[override]
+    def forward(
         ctx: torch.autograd.function.FunctionCtx,
         driven: Tensor,
         state: Tensor,
@@ -82,10 +82,10 @@ class _GruScan(torch.autograd.Function):
         bias: Tensor,
     ) -> Tensor:
         width = state.shape[1]
-        recurrent = bias.expand_as(driven).contiguous()
+        recurrent = bias.expand_as(driven).clone(memory_format=torch.contiguous_format)
         recurrent[..., : 2 * width] += driven[..., : 2 * width]
         reset, update, memory = recurrent.split(width, -1)
-        candidate = driven[..., 2 * width :].contiguous()
+        candidate = driven[..., 2 * width :].clone(memory_format=torch.contiguous_format)
         outputs = torch.empty_like(candidate)
         transposed, previous = weight.T.contiguous(), state
         gates = recurrent[..., : 2 * width]
@@ -100,7 +100,7 @@ class _GruScan(torch.autograd.Function):
         return outputs
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, grad: Tensor) -> tuple:  # type: ignore[override]
+    def backward(ctx: torch.autograd.function.FunctionCtx, grad: Tensor) -> tuple:
         recurrent, n, outputs, state, lives_on, weight = ctx.saved_tensors  # type: ignore[attr-defined]
         r, z, m = recurrent.chunk(3, -1)
         previous = torch.cat([state[None], (outputs * lives_on)[:-1]])

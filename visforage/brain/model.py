@@ -42,8 +42,8 @@ class Brain(nn.Module):
         self.inputs = ("image", *spec.senses)
         """The observations that this brain uses."""
         self.reward_scale = _VALUE_RANGE * (1 - discount)
-        self.bfloat16 = False
-        """Run the retina in mixed precision."""
+        self.mixed_precision = False
+        """Run the retina in bfloat16."""
         self.retina = Retina(spec)
         *_, (self.last_retinal_layer, shape) = spec.retina_shapes().items()
         width = math.prod(shape)
@@ -90,7 +90,7 @@ class Brain(nn.Module):
     ) -> tuple[Tensor, Activity]:
         """All that needs no memory: the core's input, and the activity on the way to it."""
         images = senses["image"]
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.mixed_precision):
             activity = self.retina(images, layers)
         x = self.flatten(activity)
         if self.adaptation:

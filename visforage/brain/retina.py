@@ -45,7 +45,8 @@ class Retina(nn.Module):
                 channels, layer.channels, layer.kernel, layer.stride, layer.padding
             )
             initialise(convolution, gain_for(spec.activation))
-            self.convolutions.append(convolution.to(memory_format=torch.channels_last))
+            convolution.weight.data = convolution.weight.to(memory_format=torch.channels_last).data
+            self.convolutions.append(convolution)
             channels = layer.channels
         largest = max(
             channels * height * width * layer.pool**2

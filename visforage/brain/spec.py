@@ -59,7 +59,7 @@ class BrainSpec(Settings):
     """Average the three colours before the retina."""
     retina: dict[LayerName, RetinaLayer] = Field(min_length=1, max_length=32)
     """Named layers, from the eye inwards. Set one to null to remove it."""
-    activation: Activation = "relu"
+    activation: Activation = "elu"
     """Follows every retinal and dense layer."""
     adaptation: bool = True
     """Subtract the retina's running mean output, so that later layers see only what changes."""

@@ -102,7 +102,8 @@ def _arena(wall_distance: int) -> str:
     for side, (x, y) in enumerate([(-1, -1), (-1, 1), (1, 1), (1, -1)]):
         lines += [
             f"vertex {{ x = {x * wall_distance}; y = {y * wall_distance}; }}",
-            f"linedef {{ v1 = {side}; v2 = {(side + 1) % 4}; sidefront = {side}; blocking = true; }}",
+            f"linedef {{ v1 = {side}; v2 = {(side + 1) % 4}; sidefront = {side};",
+            "blocking = true; }",
             'sidedef { sector = 0; texturemiddle = "BOUNDARY"; nofakecontrast = true; }',
         ]
     lines.append(

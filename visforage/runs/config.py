@@ -24,9 +24,9 @@ class Recipe(Settings):
     """λ of generalised advantage estimation."""
     optimiser: Literal["muon", "adam"] = "muon"
     """`muon` orthogonalises the steps of hidden weights, and uses Adam for the rest."""
-    learning_rate: float = Field(1e-3, gt=0, le=1)
+    learning_rate: float = Field(3e-3, gt=0, le=1)
     """The largest step size."""
-    weight_decay: float = Field(0.05, ge=0, le=10)
+    weight_decay: float = Field(0.1, ge=0, le=10)
     """How fast `muon` shrinks hidden weights, as a multiple of the step size."""
     cooldown: float = Field(0.3, ge=0, le=1)
     """Over this last fraction of the budget, the step size falls to a tenth."""

@@ -12,8 +12,8 @@ import yaml
 
 from visforage.errors import InputError
 from visforage.folders import replacing, shipped
-from visforage.settings import Layers, read_yaml
 from visforage.runs.config import FORMAT, RunConfig
+from visforage.settings import Layers, read_yaml
 from visforage.world.niche import Niche, build_niche
 
 

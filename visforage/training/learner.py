@@ -135,14 +135,14 @@ class ForageLearner(Learner):
             self._checkpoint.restore("auxiliary", model.auxiliary)
             self.env_steps = self._checkpoint.frames
         self.acting = copy.deepcopy(model.brain).requires_grad_(False).share_memory()
-        self.acting.bfloat16 = use_bfloat16(machine, "cpu")
+        self.acting.mixed_precision = use_bfloat16(machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
 
     def init(self) -> None:
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
         super().init()
         torch.set_num_threads(self.machine.learner_threads or 1)
-        self.model.brain.bfloat16 = use_bfloat16(self.machine, self.device.type)
+        self.model.brain.mixed_precision = use_bfloat16(self.machine, self.device.type)
         self.optimizer = Optimiser(
             dict(self.model.named_parameters()), self.job.config.agent.training
         )

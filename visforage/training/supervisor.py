@@ -27,7 +27,7 @@ DEFAULT_FRAMES = 3_000_000
 _MOST_RESTARTS = 3
 _RESTART_EARNED_SECONDS = 600  # a trainer that lasts this long is not failing over and over
 _STOP_SECONDS = 60
-_TRAINER_ENVIRONMENT = {
+TRAINER_ENVIRONMENT = {
     # Without these, glibc returns every large tensor to the system and faults it in again.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
     "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
@@ -150,9 +150,9 @@ def _unused_folder(scenario: object, agent: object, seed: int) -> Path:
 def _supervise(job: Job, progress: bool, started: float) -> Training:
     timed_frames = restarts = failures = 0
     timed_seconds = 0.0
-    with _noting_signals() as received, Journal(job, progress) as journal:
+    journal = Journal(job, progress, started)
+    with _noting_signals() as received:
         while True:
-            frames_before = job.run.frames
             last, failure = _run_trainer(job, journal, received)
             timed_frames += last.timed_frames if last else 0
             timed_seconds += (seconds := last.timed_seconds if last else 0.0)
@@ -164,7 +164,7 @@ def _supervise(job: Job, progress: bool, started: float) -> Training:
                     f"Training stopped, with {job.run.frames:,} frames saved. The log is "
                     f"{job.run.log_file}.\n{failure.message}"
                 )
-            if job.spent(job.run.frames, seconds) >= 1 and job.run.frames > frames_before:
+            if job.spent(job.run.frames, seconds) >= 1:
                 break
             restarts += 1
             job = replace(job, seconds=job.seconds and max(job.seconds - seconds, 1e-3))
@@ -196,13 +196,12 @@ def _run_trainer(
                 stderr=log,
                 pass_fds=[theirs.fileno()],
                 cwd=scratch,  # so that no file of the user's shadows a module
-                env={**os.environ, **_TRAINER_ENVIRONMENT, "TMPDIR": scratch},
+                env={**os.environ, **TRAINER_ENVIRONMENT, "TMPDIR": scratch},
                 start_new_session=True,  # Ctrl-C reaches only us, and we ask for a clean stop
             )
         try:
-            with contextlib.suppress(EOFError, ConnectionError):  # it has ended
+            with journal.writing(), contextlib.suppress(EOFError, ConnectionError):  # it has ended
                 ours.send(replace(job, run=RunFolder(job.run.path.absolute())))
-                journal.open_files()
                 while time.monotonic() < deadline:
                     if received and deadline == math.inf:
                         trainer.terminate()

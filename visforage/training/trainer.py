@@ -105,7 +105,8 @@ def run(job: Job, supervisor: Connection) -> None:
     stop: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: stop.append(number))
     first: tuple[int, float] | None = None
-    timed, scalars = (0, 0.0), {}
+    timed = 0, 0.0
+    scalars: dict[str, float] = {}
     saved, reported = time.monotonic(), 0.0
 
     def report() -> None:

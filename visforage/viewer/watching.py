@@ -64,7 +64,7 @@ def play(
     overrides: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> Tally:
-    """Forage with the arrow keys, one tic at a time. Returns the lives that were played to the end."""
+    """Forage with the arrow keys, one tic at a time. Returns the finished lives."""
     _check_seconds(seconds)
     niche = build_niche(scenario, {"step_tics": 1, **(overrides or {})})
     tally = Tally()

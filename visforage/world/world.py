@@ -72,7 +72,7 @@ class World:
         return reward
 
     def sense(self, image: np.ndarray) -> tuple[float, float, int]:
-        """Draw the view into `image`; return satiety and intake over the ceiling, and the action."""
+        """Draw into `image`. Returns satiety and intake over the ceiling, and the last action."""
         self.engine.draw(image)
         life = self.life
         ceiling = life.scenario.satiety.ceiling
