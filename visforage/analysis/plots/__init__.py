@@ -1,0 +1,1 @@
+"""Tables in, Matplotlib figures out. No function here touches pyplot or the backend."""

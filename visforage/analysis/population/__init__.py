@@ -1,0 +1,1 @@
+"""What whole layers encode, and what the agent loses without them."""
