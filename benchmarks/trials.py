@@ -22,12 +22,12 @@ from visforage.trials.tasks import load_task
 
 PEER_FIT = """
 import json, sys, time
-import pandas as pd
+import numpy as np
 from aind_dynamic_foraging_models.generative_model import ForagerCollection
-table = pd.read_csv(sys.argv[1])
+table = np.genfromtxt(sys.argv[1], delimiter=",", names=True)
 forager = ForagerCollection().get_preset_forager("Hattori2019", seed=0)
 start = time.process_time()
-forager.fit(table.choice.to_numpy(float), table.reward.to_numpy(float), DE_kwargs={"workers": 1})
+forager.fit(table["choice"].copy(), table["reward"].copy(), DE_kwargs={"workers": 1})
 print(json.dumps([time.process_time() - start, -forager.fitting_result.log_likelihood]))
 """
 PEER_STEPS = """
@@ -89,9 +89,10 @@ def fit_speed(options):
     print(f"visforage: NLL {worst:.6f} at worst, in a median {seconds:.3f} s over 5 seeds")
     command = [sys.executable, "-m", "visforage", "fit", "hattori2019", path]
     for use in range(1, 4):
-        start = time.perf_counter()
+        before = os.times()
         subprocess.run(command, check=True, capture_output=True)
-        print(f"whole command, use {use}: {time.perf_counter() - start:.2f} s of wall time")
+        *_, user, system, wall = np.subtract(os.times(), before)
+        print(f"whole command, use {use}: {user + system:.2f} s of CPU, {wall:.2f} s on the clock")
     if options.peer_python:
         theirs, nll = ask_peer(options, PEER_FIT, path)
         print(f"peer: NLL {nll:.6f} in {theirs:.1f} s, {theirs / seconds:.0f} times as long")
@@ -125,8 +126,9 @@ def double_loop(options):
     seconds = timed(lambda: [agent.act(0) for _ in range(500)])[1]
     totals = pd.Series([run.summary()["total_reward"] for run, _ in runs])
     print(f"total {totals.mean():.1f} ± {totals.sem():.1f} (SEM) of 400, least {totals.min():.0f}")
-    print(f"{1e6 / np.mean([s for _, s in runs]):,.0f} simulations a second over whole runs")
-    print(f"{500_000 / seconds:,.0f} simulations a second at a depth of {agent.depth()}")
+    each = agent.belief.simulations
+    print(f"{1000 * each / np.mean([s for _, s in runs]):,.0f} simulations a second in whole runs")
+    print(f"{500 * each / seconds:,.0f} simulations a second at a depth of {agent.depth()}")
 
 
 @part
@@ -149,9 +151,9 @@ def mushrooms(options):
 
 
 @part
-def mushrooms_smooth(options):
-    models = {name: (name, {"smoothing": 1}) for name in MYOPIC[:2]} | {"skip": ("skip", {})}
-    compare(options, "mushrooms, smoothing 1", mushroom_task(options), models)
+def mushrooms_pure(options):
+    models = {name: (name, {"smoothing": 0.2}) for name in MYOPIC} | {"skip": ("skip", {})}
+    compare(options, "mushrooms, smoothing 0.2", mushroom_task(options), models)
 
 
 @part

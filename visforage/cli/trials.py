@@ -1,5 +1,8 @@
 """The `simulate` and `fit` commands."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +15,17 @@ Plot = Annotated[Path | None, typer.Option(help="Draw a figure: .png, .pdf or .s
 
 def _column(meaning: str) -> typer.models.OptionInfo:
     return typer.Option(metavar="COLUMN", help=f"The column that {meaning}.")
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Keep the garbage collector off the libraries, where it costs a quarter of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def simulate(
@@ -30,8 +44,9 @@ def simulate(
 
     --set alpha=0.2 changes the model, and --set task.baited=true the task.
     """
-    from visforage.settings import parse_overrides
-    from visforage.trials import outputs, simulation
+    with _importing():
+        from visforage.settings import parse_overrides
+        from visforage.trials import outputs, simulation
 
     outputs.check_destinations(out, plot, source=Path(task))
     run = simulation.simulate(
@@ -84,8 +99,9 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit learning models to a table of choices by maximum likelihood, and compare them."""
-    from visforage.settings import parse_overrides
-    from visforage.trials import fitting, outputs
+    with _importing():
+        from visforage.settings import parse_overrides
+        from visforage.trials import fitting, outputs
 
     outputs.check_destinations(out, plot, source=file)
     fits = fitting.fit(

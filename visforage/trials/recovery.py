@@ -20,10 +20,11 @@ class Recovery:
     parameters: pd.DataFrame
     winners: pd.DataFrame
 
-    def correlations(self) -> pd.Series:
-        """Pearson's r between true and fitted values, by (model, parameter)."""
+    def correlations(self) -> pd.DataFrame:
+        """Pearson's and Spearman's r between true and fitted values, by (model, parameter)."""
         groups = self.parameters.groupby(["model", "parameter"], sort=False)[["true", "fitted"]]
-        return groups.apply(lambda rows: rows.true.corr(rows.fitted))
+        methods = ("pearson", "spearman")
+        return groups.apply(lambda rows: pd.Series({m: rows.corr(m).iloc[0, 1] for m in methods}))
 
     def confusion(self) -> pd.DataFrame:
         """Subjects by true model (rows) and the model of lowest BIC (columns)."""

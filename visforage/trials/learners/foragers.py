@@ -92,7 +92,7 @@ FORAGERS = {
     "bari2019": _forager(
         alpha=Parameter(0.5),
         forgetting=Parameter(0.2),
-        perseveration=Parameter(0.1),
+        perseveration=Parameter(0.1, skewed=True),
         beta=inverse_temperature(5),
         bias=BIAS,
     ),

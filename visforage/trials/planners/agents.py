@@ -34,9 +34,8 @@ class PlannerSettings(Settings):
     Dirichlet on the double loop, and sparse elsewhere."""
     alpha: float | Literal["inferred"] | None = Field(None, union_mode="left_to_right")
     """The CRP's concentration. Default: the task's own where it has one, or else inferred."""
-    smoothing: float | None = Field(None, ge=0.01, le=100)
-    """The weight of a cluster's prior, in items; less expects purer clusters. Default: 1 on CRP
-    bandits, where that is true, and 0.2 on mushrooms."""
+    smoothing: float = Field(1, ge=0.01, le=100)
+    """The weight of a cluster's prior, in items; less expects purer clusters."""
 
 
 class Planner(Agent):
@@ -46,7 +45,7 @@ class Planner(Agent):
         self.env, self.task, self.settings, self.rng = env, env.task, settings, rng
         if settings.prior and not isinstance(self.task, tabular.TabularTask):
             raise InputError("prior: only tabular tasks have a choice of prior. Leave it out.")
-        if (settings.alpha or settings.smoothing) and not isinstance(env, ClusterEnv):
+        if {"alpha", "smoothing"} & settings.model_fields_set and not isinstance(env, ClusterEnv):
             raise InputError("alpha, smoothing: only CRP priors have these. Leave them out.")
         if isinstance(settings.alpha, float) and settings.alpha <= 0:
             raise InputError(f"alpha: {settings.alpha} is impossible. Use above 0, or inferred.")
@@ -56,13 +55,9 @@ class Planner(Agent):
     def _prior(self, observation: Any) -> Belief:
         task, rng, prior = self.task, self.rng, self.settings.prior
         if isinstance(self.env, ClusterEnv):
-            alpha, smoothing = (
-                (task.concentration, 1) if isinstance(task, CrpBandit) else (None, 0.2)
-            )
+            alpha = task.concentration if isinstance(task, CrpBandit) else None
             alpha = None if self.settings.alpha == "inferred" else self.settings.alpha or alpha
-            return ClusterBelief(
-                self.env, observation, alpha, self.settings.smoothing or smoothing, rng
-            )
+            return ClusterBelief(self.env, observation, alpha, self.settings.smoothing, rng)
         if isinstance(task, RewardField):
             return field.FieldBelief(task, observation, rng)
         if not prior and isinstance(task, tabular.OneArmedBandit):

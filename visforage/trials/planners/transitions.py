@@ -20,12 +20,15 @@ _NOTHING = 1e-9
 
 
 class _TransitionBelief(Belief):
-    """Rewards are known. Rollouts are ε-greedy on values learned from real transitions."""
+    """Rewards are known. Rollouts are ε-greedy on values learned from real transitions.
+
+    Those values start at the largest reward, which draws rollouts to untried actions.
+    """
 
     def __init__(self, task: TabularTask, rng: Generator) -> None:
         _, self.rewards, self.terminal, self.state = task.candidates()[0][1]
         self.discount, self.rng = task.discount, rng
-        self.values = np.zeros(self.rewards.shape[:2])
+        self.values = np.full(self.rewards.shape[:2], self.rewards.max())
         self.policy = np.full_like(self.values, 1 / self.values.shape[1])
         self.sample: np.ndarray | None = None
 
@@ -59,7 +62,8 @@ class Candidates(NamedTuple):
 class CandidateBelief(_TransitionBelief):
     """The task's own prior, where it draws one of a few processes."""
 
-    exploration = 0.5
+    exploration = 1.5
+    simulations = 5000
 
     def __init__(self, task: TabularTask, rng: Generator) -> None:
         super().__init__(task, rng)
@@ -300,9 +304,14 @@ class DirichletBelief(_TransitionBelief):
 
 
 class BanditBelief(DirichletBelief):
-    """The one-armed bandit's own prior: a Beta on the arm, and no doubt about retiring."""
+    """The one-armed bandit's own prior: a Beta on the arm, and no doubt about retiring.
 
-    simulations = 20_000
+    Rollouts always pull. If they retired at random, a good arm would never show its worth.
+    """
+
+    exploration = 4.0
+    simulations = 500_000
+    paired = True
 
     def __init__(self, task: OneArmedBandit, rng: Generator) -> None:
         super().__init__(task, rng)
@@ -310,3 +319,4 @@ class BanditBelief(DirichletBelief):
         for row, reached, weight in ((0, 2, 1), (1, 0, task.losses), (1, 1, task.wins)):
             self._add(row, reached, weight)
         self.rows.unseen_chances[:2] = 1, 0, 0, 0
+        self.rows = self.rows._replace(policy=np.tile([0.0, 1.0], (3, 1)))

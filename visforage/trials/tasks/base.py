@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
 import gymnasium
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from visforage.settings import Settings
 
@@ -13,6 +13,8 @@ MAX_STEPS = 1_000_000
 
 class Task(Settings):
     """The rules of a task. `make` gives a Gymnasium environment that follows them."""
+
+    model_config = ConfigDict(defer_build=True)  # a command uses one task, or none
 
     episodic: ClassVar[bool] = False
     """Whether a run is a series of short episodes, and not one long one."""

@@ -55,9 +55,15 @@ class Lengths(Settings):
         return np.where(trials < self.shortest, 1, longer) * (trials < longest)
 
 
+def _listed(given: object) -> object:
+    if not isinstance(given, list | tuple):
+        raise ValueError("give a whole list, such as [{shortest: 20, longest: 60}].")
+    return given
+
+
 Mixture = Annotated[
     tuple[Lengths, ...],
-    BeforeValidator(lambda given: [given] if isinstance(given, dict | Lengths) else given),
+    BeforeValidator(_listed),
     Field(min_length=1, max_length=100),
 ]
 
