@@ -50,7 +50,7 @@ class Desktop:
         """Wait until the window's title matches, and return the tic that it shows."""
         deadline = time.monotonic() + 90
         while not re.search(
-            pattern, title := self.do("search", "--name", "visforage:", "getwindowname")
+            pattern, title := self.do("search", "--onlyvisible", "--class", ".", "getwindowname")
         ):
             assert time.monotonic() < deadline and self.process.poll() is None, title
             time.sleep(0.05)
@@ -78,7 +78,7 @@ def desktop(*arguments):
             try:
                 window = Desktop(display, process)
                 window.wait_for("tic")
-                window.do("search", "--name", "visforage:", "windowfocus", "--sync")
+                window.do("search", "--onlyvisible", "--class", ".", "windowfocus", "--sync")
                 yield window
             finally:
                 process.kill()

@@ -20,23 +20,23 @@ class Recipe(Settings):
 
     discount: float = Field(0.95, gt=0, lt=1)
     """γ, per step."""
-    gae_lambda: float = Field(0.8, ge=0, le=1)
+    gae_lambda: float = Field(0.6, ge=0, le=1)
     """λ of generalised advantage estimation."""
     optimiser: Literal["muon", "adam"] = "muon"
     """`muon` orthogonalises the steps of hidden weights, and uses Adam for the rest."""
-    learning_rate: float = Field(3e-3, gt=0, le=1)
+    learning_rate: float = Field(1.5e-3, gt=0, le=1)
     """The largest step size."""
     weight_decay: float = Field(0.1, ge=0, le=10)
     """How fast `muon` shrinks hidden weights, as a multiple of the step size."""
     cooldown: float = Field(0.3, ge=0, le=1)
     """Over this last fraction of the budget, the step size falls to a tenth."""
-    entropy: float = Field(0.01, ge=0)
+    entropy: float = Field(0.02, ge=0)
     """The weight of the bonus for exploring."""
-    value_weight: float = Field(2.0, gt=0)
+    value_weight: float = Field(6.0, gt=0)
     """The weight of the value loss."""
     clip: float = Field(0.2, gt=0)
     """PPO's limit on the ratio of new to old probabilities, less one."""
-    gradient_clip: float = Field(2.0, gt=0)
+    gradient_clip: float = Field(6.0, gt=0)
     """The largest norm of a gradient."""
     rollout_steps: int = Field(32, ge=2, le=1024)
     """The length of a trajectory, and so the reach of recurrent gradients."""

@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from visforage.runs.config import Recipe
 
 _MOMENTUM = 0.9
-_MATRIX_STEP = 4  # the spectral norm of a hidden layer's step, as a multiple of the learning rate
+# The spectral norm of a step, as a multiple of the learning rate. A convolution's gradient is an
+# average over all positions, so it is less noisy and bears a longer step.
+_DENSE_STEP, _CONVOLUTION_STEP = 4, 8
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 
@@ -62,7 +64,8 @@ class Optimiser(torch.optim.Adam):
                 state["momentum"] = torch.zeros_like(matrix)
             momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
             direction = orthogonalise(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1))
-            size = rate * _MATRIX_STEP * max(1, len(direction) / direction.shape[1]) ** 0.5
+            size = rate * (_DENSE_STEP if matrix.ndim == 2 else _CONVOLUTION_STEP)
+            size *= max(1, len(direction) / direction.shape[1]) ** 0.5
             matrix.mul_(1 - rate * self.weight_decay).sub_(direction.view(matrix.shape), alpha=size)
 
     def tensors(self) -> dict[str, Tensor]:

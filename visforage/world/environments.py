@@ -1,7 +1,7 @@
 """The Gymnasium environments: one world, and a batch of them."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -112,8 +112,6 @@ class ForageVectorEnv(gymnasium.vector.VectorEnv):
     still describes the old one, and `final_observation` and `final_life` hold its end.
     """
 
-    metadata: ClassVar = {"render_modes": []}
-
     def __init__(
         self,
         num_envs: int = 16,
@@ -142,7 +140,7 @@ class ForageVectorEnv(gymnasium.vector.VectorEnv):
                 world.reset(rng.spawn(1)[0])
         return observe(self.worlds), self._infos()
 
-    def step(self, actions: Any) -> tuple[Observations, np.ndarray, np.ndarray, np.ndarray, Info]:
+    def step(self, actions: Any) -> tuple[Observations, Any, Any, Any, Info]:
         worlds, chosen = self.worlds, np.asarray(actions).tolist()
         if not set(chosen) <= set(range(len(ACTIONS))):
             raise _bad_action(next(each for each in chosen if each not in range(len(ACTIONS))))
