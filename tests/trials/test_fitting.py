@@ -152,6 +152,7 @@ GAME = "informed,selected_color,selected_shape,selected_pattern,built_color,buil
         (CLEAN + ",0\n", "row 5: choice: the cell is empty"),
         (CLEAN + "1\n", "row 5: reward: the cell is empty"),
         (CLEAN + "1,4\n", "row 5: reward: '4'.*scale"),
+        ("choice;reward\n0;1,000\n", "row 2: reward: '1,000'"),
         (CLEAN + "1,0,5\n", "row 5 has 3 cells"),
         ('choice,reward,note\n0,1,"a\n1,1,b\n', "after row 1.*quotes"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),

@@ -50,7 +50,12 @@ def simulate(
 
     outputs.check_destinations(out, plot, source=Path(task))
     run = simulation.simulate(
-        task, model, steps=steps, seed=seed, overrides=parse_overrides(overrides or [])
+        task,
+        model,
+        steps=steps,
+        seed=seed,
+        overrides=parse_overrides(overrides or []),
+        progress=True,
     )
     if out:
         outputs.write_table(run.trials, out)
@@ -59,8 +64,8 @@ def simulate(
 
         outputs.write_figure(plot_simulation(run), plot)
     summary = {"task": task, "model": model, "seed": seed, **run.summary()}
-    lines = (f"{key.replace('_', ' ')}: {value:.6g}" for key, value in run.summary().items())
-    emit(summary, "\n".join([f"{model} on {task}", *lines]), as_json)
+    lines = (f"{key.replace('_', ' ')}: {value:.7g}" for key, value in run.summary().items())
+    emit(summary, "\n".join([run.title, *lines]), as_json)
 
 
 def fit(

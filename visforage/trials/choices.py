@@ -93,7 +93,7 @@ def _states(sheet: Sheet, choice: str, reward: str, trials: np.ndarray) -> None:
     ):
         read = partial(_whole, allowed=range(limit))
         trials[:, column] = sheet.parse(name, read, f"Use a whole number from 0 to {limit - 1}.")
-    trials[:, REWARD] = sheet.parse(reward, number, "Use a number.")
+    trials[:, REWARD] = sheet.parse(reward, number, "Use a number, with a point for decimals.")
     if sheet.find("terminated"):
         trials[:, ENDED] = _flags(sheet, "terminated")
 
@@ -161,7 +161,8 @@ def _check_order(sheet: Sheet, recordings: list[list[int]]) -> None:
                     rows[backwards.argmax() + 1],
                     name,
                     "the count does not rise. Sort the rows by trial, or name the column that "
-                    "tells recordings apart with --recording.",
+                    "tells recordings apart with --recording. If it counts within blocks, "
+                    "rename it.",
                 )
 
 
@@ -202,7 +203,10 @@ def read_choices(
     recording = sheet.require(recording) if recording else sheet.find(*RECORDING_COLUMNS)
     episode = sheet.find("episode")  # a task with states is still the same task in the next one
     grouping = [*filter(None, [subject or recording])] if by is None else [*map(sheet.require, by)]
-    restarts = [*grouping, *filter(None, [subject, recording, family is not STATES and episode])]
+    restarts = [
+        *grouping,
+        *filter(None, [subject, recording, None if family is STATES else episode]),
+    ]
     rows_of = defaultdict(list)
     for row, label in enumerate(_labels(sheet, restarts)):
         rows_of[label].append(row)

@@ -18,9 +18,10 @@ from visforage.folders import cache
 if not (numba.config.CACHE_DIR or os.access(Path(__file__).parent, os.W_OK)):  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache("numba"))  # type: ignore[attr-defined]
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-# Counting references to every array of a tuple, at every call, would cost more than the work.
-_IN_PLACE = {**_OPTIONS, "_nrt": False, "forceinline": True}
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+# Counting references to every array of a tuple, at every call, would cost more than the work,
+# and so would passing the tuple.
+_IN_PLACE: Any = {**_OPTIONS, "_nrt": False, "forceinline": True}
 
 kernel: Callable[[Callable], Any] = numba.njit(cache=True, **_OPTIONS)
 """Compile a function."""

@@ -54,7 +54,7 @@ def plot_simulation(run: Simulation) -> Figure:
     """Choices and probabilities on two arms, a path on a field, or else rewards over time."""
     trials, task = run.trials, run.task
     figure, (axes,) = _panels(1, width=5 if isinstance(task, RewardField) else 10)
-    axes.set_title(f"{run.model} on {task.kind}")
+    axes.set_title(run.title, parse_math=False)
     if isinstance(task, Foraging):
         _choice_ticks(axes, trials.choice.to_numpy(), trials.reward.to_numpy())
         if "p_choice" in trials:

@@ -17,6 +17,8 @@ MAX_BYTES = 500_000_000
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
 T = TypeVar("T")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def _plain(name: str) -> str:
@@ -80,10 +82,8 @@ def number(cell: str, words: Mapping[str, float] | None = None) -> float | None:
     """A cell as a number, with a decimal point or comma, or as one of `words`."""
     if words and cell.casefold() in words:
         return words[cell.casefold()]
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
-
-
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+    readable = _NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
+    return float(cell.replace(",", ".")) if readable else None
 
 
 def _records(text: str, separator: str, strict: bool) -> Iterable[tuple[int, list[str]]]:

@@ -1,5 +1,7 @@
 """Run any model on any task that suits it, once or over paired seeds."""
 
+import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count, islice
@@ -17,13 +19,15 @@ from visforage.trials.tasks import load_task
 from visforage.trials.tasks.base import MAX_STEPS, Task, TaskEnv
 from visforage.trials.tasks.foraging import Foraging
 
+PROGRESS_SECONDS = 10
+
 
 @dataclass(frozen=True)
 class Simulation:
     """`trials` has `episode`, `trial`, `choice`, `reward`, and the task's and model's columns."""
 
     task: Task
-    model: str
+    title: str
     agent: Agent
     trials: pd.DataFrame
 
@@ -60,6 +64,15 @@ def _play(env: TaskEnv, agent: Agent, episodes: Iterable[int], seed: int) -> Ite
                 break
 
 
+def _announcing(rows: Iterator[dict]) -> Iterator[dict]:
+    due = time.monotonic() + PROGRESS_SECONDS
+    for done, row in enumerate(rows, 1):
+        if time.monotonic() > due:
+            print(f"{done:,} trials done", file=sys.stderr)
+            due = time.monotonic() + PROGRESS_SECONDS
+        yield row
+
+
 def simulate(
     task: str | Path | Task,
     model: str,
@@ -67,6 +80,7 @@ def simulate(
     steps: int | None = None,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
+    progress: bool = False,
 ) -> Simulation:
     """Run `model` on `task`. With one seed, every model meets the same hidden task.
 
@@ -84,10 +98,11 @@ def simulate(
     chosen, env = model_for(rules, model), rules.make()
     agent = chosen.agent(env, settings, np.random.Generator(np.random.SFC64([seed, 1])))
     rows = _play(env, agent, count() if steps else range(rules.episodes), seed)
-    trials = pd.DataFrame(islice(rows, steps or MAX_STEPS + 1))
+    trials = pd.DataFrame(islice(_announcing(rows) if progress else rows, steps or MAX_STEPS + 1))
     if len(trials) > MAX_STEPS:
         raise InputError(f"A simulation holds at most {MAX_STEPS:,} trials. Run fewer episodes.")
-    return Simulation(rules, model, agent, trials)
+    name = task.kind if isinstance(task, Task) else Path(task).stem
+    return Simulation(rules, f"{model} on {name}", agent, trials)
 
 
 def paired_returns(

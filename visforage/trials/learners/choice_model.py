@@ -56,7 +56,7 @@ class Family:
     """The tasks and choice tables that a group of learners understand."""
 
     name: str
-    task: type[Task]
+    task: type
     before: Callable[[Any], int] = lambda _: 0
     after: Callable[[Any], int] = lambda _: 0
 

@@ -228,7 +228,7 @@ class ForagingBatch(VectorEnv):
         self._episodes = _Episodes(self.task, self.num_envs, self.np_random)
         return np.zeros((self.num_envs, 3), np.float32), {}
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
+    def step(self, actions: Any) -> tuple[np.ndarray, Any, Any, Any, dict]:
         choices = np.asarray(actions).astype(np.int64, casting="same_kind")
         if choices.shape != (self.num_envs,) or (choices >> 1).any():
             raise ValueError(f"Give {self.num_envs} actions, each 0 or 1.")
