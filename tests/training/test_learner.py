@@ -23,7 +23,7 @@ def job_in(folder, agent=None, scenario=None, name="apples"):
     niche = build_niche(name, scenario)
     spec = load_agent_spec("default", agent)
     config = RunConfig(seed=0, frames=10**7, stimuli_digest="", scenario=niche.scenario, agent=spec)
-    return Job(RunFolder.create(folder, config), config, niche, None)
+    return Job(RunFolder.create(folder, config), config, niche)
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def test_a_collapse_is_named_in_plain_words(tmp_path, frames, lifespan, dead, wo
     journal = Journal(job_in(tmp_path), show=False, started=0)
     with journal.writing():
         lives = Tally(lives=100, tics=100 * lifespan)
-        journal.record(Report(frames, 1, 1.0, lives, {"dead_units/dense1": dead}))
+        journal.record(Report(frames, 0.5, 1, 1.0, lives, {"dead_units/dense1": dead}))
     assert words in journal.collapse() if words else journal.collapse() is None
 
 

@@ -192,6 +192,11 @@ def test_a_damaged_checkpoint_never_restarts_training_silently(copy):
 def test_minutes_bound_a_run(copy):
     done = visforage.resume(copy, minutes=0.01)
     assert done.frames > 8192 and done.frames_per_second > 0
+    assert visforage.resume(copy).frames == done.frames  # its time is spent
+    folder = RunFolder(copy)
+    config = folder.read_config()
+    folder.write_config(config.model_copy(update={"minutes": folder.seconds / 60 + 0.01}))
+    assert visforage.resume(copy).frames > done.frames  # as if it had been stopped early
 
 
 @pytest.mark.parametrize("scenario", ["mnist", "cifar10"])

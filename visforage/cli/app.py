@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from visforage.cli import scenarios, training, trials, viewing
+from visforage.cli import analysis, scenarios, training, trials, viewing
 from visforage.errors import InputError, VisforageError
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ for command in (
     training.evaluate,
     viewing.watch,
     viewing.play,
+    analysis.record,
+    analysis.analyze,
     trials.simulate,
     trials.fit,
 ):

@@ -14,8 +14,10 @@ Tensors = dict[str, Tensor]
 _KEEP = 2
 
 
-def save_checkpoint(run: RunFolder, frames: int, groups: Mapping[str, Tensors]) -> None:
-    """Store named groups of tensors, then remove all but the last two checkpoints."""
+def save_checkpoint(
+    run: RunFolder, frames: int, groups: Mapping[str, Tensors], seconds: float = 0.0
+) -> None:
+    """Store named groups of tensors and the time spent learning. Only the last two are kept."""
     tensors = {
         f"{group}/{name}": tensor.detach().cpu().contiguous()
         for group, members in groups.items()
@@ -24,7 +26,7 @@ def save_checkpoint(run: RunFolder, frames: int, groups: Mapping[str, Tensors]) 
     path = run.checkpoint_file(frames)
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as partial:
-        partial.write_bytes(safetensors.torch.save(tensors))
+        partial.write_bytes(safetensors.torch.save(tensors, {"seconds": str(seconds)}))
     for old in list(run.checkpoints().values())[:-_KEEP]:
         old.unlink()
 
@@ -39,11 +41,8 @@ class Checkpoint:
             )
         self.frames = max(files)
         self.path: Path = files[self.frames]
-        try:
-            self._tensors = safetensors.torch.load(self.path.read_bytes())
-        except safetensors.SafetensorError as error:
-            fix = "Remove it to go back to the one before." if len(files) > 1 else "Copy it again."
-            raise InputError(f"{self.path} is damaged ({error}). {fix}") from None
+        self.seconds = run.seconds  # which also refuses a damaged file
+        self._tensors = safetensors.torch.load(self.path.read_bytes())
 
     def group(self, group: str) -> Tensors:
         prefix = f"{group}/"

@@ -1,5 +1,6 @@
 """An agent's settings (brain, training recipe, machine), and the whole description of a run."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -90,10 +91,15 @@ class RunConfig(Settings):
     format: int = FORMAT
     seed: int = Field(ge=0, lt=2**31)
     frames: int | None = Field(ge=1)
-    """The budget; null if the run was given only a time."""
+    minutes: float | None = Field(None, gt=0)
+    """The budget: training ends when either total is reached."""
     stimuli_digest: str
     scenario: Scenario
     agent: AgentSpec
+
+    def spent(self, frames: int, seconds: float) -> float:
+        """The fraction of the budget that these totals use up."""
+        return max(frames / (self.frames or math.inf), seconds / 60 / (self.minutes or math.inf))
 
 
 def load_agent_spec(

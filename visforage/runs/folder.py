@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import safetensors
 import yaml
 
 from visforage.errors import InputError
@@ -103,6 +104,18 @@ class RunFolder:
     def frames(self) -> int:
         """Frames learned from, as of the latest checkpoint."""
         return max(self.checkpoints(), default=0)
+
+    @property
+    def seconds(self) -> float:
+        """Time spent learning, as of the latest checkpoint."""
+        if not (files := list(self.checkpoints().values())):
+            return 0.0
+        try:
+            with safetensors.safe_open(files[-1], "numpy") as file:
+                return float((file.metadata() or {}).get("seconds", 0))
+        except safetensors.SafetensorError as error:
+            fix = "Remove it to go back to the one before." if len(files) > 1 else "Copy it again."
+            raise InputError(f"{files[-1]} is damaged ({error}). {fix}") from None
 
     @contextmanager
     def locked(self) -> Iterator[None]:

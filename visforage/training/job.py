@@ -11,24 +11,19 @@ from visforage.world.tally import Tally
 
 @dataclass(frozen=True)
 class Job:
-    """Train a run from its latest checkpoint until its frames or its seconds are spent."""
+    """Train a run from its latest checkpoint until its budget is spent."""
 
     run: RunFolder
     config: RunConfig
     niche: Niche
-    seconds: float | None
-
-    def spent(self, frames: int, seconds: float) -> float:
-        """The fraction of the budget that is used up."""
-        return max(
-            frames / (self.config.frames or float("inf")), seconds / (self.seconds or float("inf"))
-        )
 
 
 class Report(NamedTuple):
     """Sent about once a second while learning goes on."""
 
     frames: int
+    spent: float
+    """The fraction of the budget."""
     timed_frames: int
     """Frames learned from in `timed_seconds`, which begin after the first learning step."""
     timed_seconds: float

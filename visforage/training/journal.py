@@ -69,7 +69,7 @@ class Journal:
             disable=console.quiet or not (console.is_terminal or console.is_jupyter),
         )
         self._task = self._bar.add_task("starting", total=1, start=False)
-        self._bar.update(self._task, completed=self.job.spent(frames, 0))
+        self._bar.update(self._task, completed=self.job.config.spent(frames, run.seconds))
         with self._board, self._bar:
             yield
 
@@ -133,7 +133,7 @@ class Journal:
         self._bar.update(
             self._task,
             description=text,
-            completed=self.job.spent(report.frames, report.timed_seconds),
+            completed=report.spent,
         )
         if self._bar.disable and time.monotonic() - self._last_line > _LINE_SECONDS:
             self._last_line = time.monotonic()

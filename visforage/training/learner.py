@@ -127,16 +127,20 @@ class ForageLearner(Learner):
         # the core does. It still hands over each trajectory's first state, and we unroll from it.
         cfg = AttrDict(cfg, use_rnn=False)
         super().__init__(cfg, env_info, versions, 0, ParameterServer(0, versions, serial_mode=True))
-        self.spent = 0.0
-        """The fraction of the budget used, which sets the step size."""
+        self.seconds = 0.0
+        """Spent learning, in the whole run."""
         self._checkpoint = Checkpoint(job.run) if job.run.frames else None
         if self._checkpoint:
             self._checkpoint.restore("brain", model.brain)
             self._checkpoint.restore("auxiliary", model.auxiliary)
-            self.env_steps = self._checkpoint.frames
+            self.env_steps, self.seconds = self._checkpoint.frames, self._checkpoint.seconds
         self.acting = copy.deepcopy(model.brain).requires_grad_(False).share_memory()
         self.acting.mixed_precision = use_bfloat16(machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
+
+    @property
+    def spent(self) -> float:
+        return self.job.config.spent(self.env_steps, self.seconds)
 
     def init(self) -> None:
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
@@ -180,7 +184,7 @@ class ForageLearner(Learner):
             "auxiliary": self.model.auxiliary.state_dict(),
             "optimiser": self.optimizer.tensors(),
         }
-        save_checkpoint(self.job.run, self.env_steps, groups)
+        save_checkpoint(self.job.run, self.env_steps, groups, self.seconds)
 
     def _prepare_and_normalize_obs(self, obs: Any) -> Any:
         self._senses = dict(obs)  # frames stay uint8, and auxiliary losses get the last step too

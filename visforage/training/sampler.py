@@ -6,8 +6,9 @@ few cores that exchange and its bookkeeping cost more than the network does.
 
 import faulthandler
 import os
+import traceback
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
-from typing import NoReturn
 
 import numpy as np
 import torch
@@ -23,18 +24,27 @@ _TRAINING_WORLDS = 0  # a stream of random numbers that evaluation never draws f
 _NICENESS = 10
 
 
-def sample(
+def work(
     job: Job, index: int, cpu: int | None, brain: Brain, buffers: BufferMgr, trainer: Connection
-) -> NoReturn:
-    """Take a free slice of the buffers, fill it, send it with a tally of lives, and repeat.
-
-    `brain` is in shared memory, where the learner keeps it up to date.
-    """
+) -> None:
+    """Send the trainer each filled slice with a tally of lives, or the traceback of a failure."""
     die_with_parent()
     faulthandler.enable()
     os.nice(_NICENESS)  # the learner goes first, which keeps experience fresh
     if cpu is not None:
         os.sched_setaffinity(0, (cpu,))
+    try:
+        for filled in _sample(job, index, brain, buffers):
+            trainer.send(filled)
+    except Exception:
+        trainer.send(traceback.format_exc())
+        os._exit(1)  # closing a dead engine can hang
+
+
+def _sample(
+    job: Job, index: int, brain: Brain, buffers: BufferMgr
+) -> Iterator[tuple[slice, Tally]]:
+    """Fill free slices of the buffers. The learner keeps `brain` up to date in shared memory."""
     agent = job.config.agent
     count, steps = agent.machine.worlds_per_worker, agent.training.rollout_steps
     # Each worker, and each resumption, gets worlds of its own.
@@ -79,4 +89,4 @@ def sample(
         out["log_prob_actions"][:] = log_probabilities.gather(-1, tensors["actions"][rows].long())[
             ..., 0
         ]
-        trainer.send((rows, lives))
+        yield rows, lives

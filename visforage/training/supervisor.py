@@ -82,6 +82,7 @@ def train(
     settings = {
         "seed": seed,
         "frames": DEFAULT_FRAMES if frames is None and minutes is None else frames,
+        "minutes": minutes,
         "stimuli_digest": niche.stimuli_digest,
         "scenario": niche.scenario,
         "agent": spec,
@@ -89,7 +90,7 @@ def train(
     config = Layers().add(settings, "train").validate(RunConfig)
     run = RunFolder.create(out or _unused_folder(scenario, agent, seed), config)
     with run.locked():
-        return _supervise(Job(run, config, niche, minutes and 60 * minutes), progress, started)
+        return _supervise(Job(run, config, niche), progress, started)
 
 
 def resume(
@@ -100,7 +101,7 @@ def resume(
     overrides: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Training:
-    """Continue a run to a total of `frames` (by default its own budget), or for `minutes` more.
+    """Continue a run to a total of `frames`, for `minutes` more, or to the end of its budget.
 
     `overrides` can change `stimuli.path` and the `machine` settings, for a run that has moved.
     """
@@ -113,21 +114,23 @@ def resume(
                 f"--set: {key}: a resumed run keeps its niche, brain and recipe. Only stimuli.path "
                 "and machine settings can change; for anything else, train a new run."
             )
+    if frames is not None and frames < 1:
+        raise InputError(f"frames is {frames}. Use 1 or more.")
     for_scenario, for_agent = split_overrides(overrides)
     with folder.locked():
         config = folder.read_config()
-        if frames is None and (minutes is None or folder.frames < (config.frames or 0)):
-            frames = config.frames
         if frames is None and minutes is None:
-            raise InputError(f"{run} was given a time, not a total. Add --frames or --minutes.")
-        if frames is not None and folder.frames >= frames:
+            frames, minutes = config.frames, None if config.frames else config.minutes
+        elif minutes is not None:
+            minutes += folder.seconds / 60
+        config = config.model_copy(update={"frames": frames, "minutes": minutes})
+        if config.spent(folder.frames, folder.seconds) >= 1:
             return Training(folder.path, folder.frames, time.monotonic() - started, 0.0)
         niche = folder.niche(for_scenario)
         agent = load_agent_spec(config.agent, for_agent)
-        changes = {"frames": frames, "scenario": niche.scenario, "agent": agent}
-        config = config.model_copy(update=changes)
+        config = config.model_copy(update={"scenario": niche.scenario, "agent": agent})
         folder.write_config(config)
-        return _supervise(Job(folder, config, niche, minutes and 60 * minutes), progress, started)
+        return _supervise(Job(folder, config, niche), progress, started)
 
 
 def _check_minutes(minutes: float | None) -> None:
@@ -156,19 +159,16 @@ def _supervise(job: Job, progress: bool, started: float) -> Training:
             last, failure = _run_trainer(job, journal, received)
             timed_frames += last.timed_frames if last else 0
             timed_seconds += (seconds := last.timed_seconds if last else 0.0)
-            if not failure:
+            if not failure or (received and failure.retry):  # a scheduler signals workers too
                 break
             failures = 1 if seconds > _RESTART_EARNED_SECONDS else failures + 1
-            if received or not failure.retry or not (last or restarts) or failures > _MOST_RESTARTS:
+            if not failure.retry or not (last or restarts) or failures > _MOST_RESTARTS:
                 raise VisforageError(
                     f"Training stopped, with {job.run.frames:,} frames saved. The log is "
                     f"{job.run.log_file}.\n{failure.message}"
                 )
-            if job.spent(job.run.frames, seconds) >= 1:
-                break
             restarts += 1
-            job = replace(job, seconds=job.seconds and max(job.seconds - seconds, 1e-3))
-            journal.console.print(f"{failure.message} Restarting at {job.run.frames:,} frames.")
+            journal.console.print(f"{failure.message}\nRestarting at {job.run.frames:,} frames.")
     return Training(
         run=job.run.path,
         frames=job.run.frames,
@@ -216,7 +216,7 @@ def _run_trainer(
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(trainer.pid, signal.SIGKILL)
             status = trainer.wait()
-    if status and not failure and not (received and not last):
+    if status and not failure:
         failure = Failure(f"The trainer ended with status {status}.", retry=True)
     return last, failure
 

@@ -3,6 +3,7 @@
 The supervisor starts it with `python -m`, and speaks to it over the connection named in argv.
 """
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -12,6 +13,7 @@ import traceback
 import warnings
 from collections import deque
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 
 import torch
 from sample_factory.algo.utils.misc import TRAIN_STATS
@@ -23,7 +25,7 @@ from visforage.errors import VisforageError
 from visforage.training import hardware
 from visforage.training.job import Failure, Job, Report
 from visforage.training.learner import ForageLearner
-from visforage.training.sampler import sample
+from visforage.training.sampler import work
 from visforage.world.tally import Tally
 
 _SAVE_SECONDS = 60
@@ -49,7 +51,7 @@ class Workers:
             ours, theirs = fork.Pipe(duplex=False)
             arguments = (job, index, cpu, learner.acting, buffers, theirs)
             self._processes[ours] = fork.Process(
-                target=sample, args=arguments, name=f"Worker {index}"
+                target=work, args=arguments, name=f"Worker {index}"
             )
             self._processes[ours].start()
             theirs.close()
@@ -82,19 +84,24 @@ class Workers:
         waited = min(time.monotonic() - started, seconds)  # time spent suspended does not count
         for connection, process in self._processes.items():
             self._waited[connection] += waited
-            if not process.is_alive():
-                raise WorkerError(f"{process.name} ended with status {process.exitcode}.")
-            if connection in ready:
-                try:
-                    rows, lives = connection.recv()
-                except EOFError:
-                    raise WorkerError(f"{process.name} ended.") from None
+            if connection in ready or process.sentinel in ready:
+                rows, lives = _receive(connection, process)
                 self._filled.extend(range(rows.start, rows.stop))
                 self.lives.merge(lives)
                 self._usual_wait = max(self._usual_wait, self._waited[connection])
                 self._waited[connection] = 0.0
             elif self._waited[connection] > _PATIENCE_SECONDS + 3 * self._usual_wait:
                 raise WorkerError(f"{process.name}, or one of its engines, is stuck.")
+
+
+def _receive(connection: Connection, process: BaseProcess) -> tuple[slice, Tally]:
+    with contextlib.suppress(EOFError):
+        if connection.poll():
+            if isinstance(message := connection.recv(), str):
+                raise WorkerError(f"{process.name} failed:\n{message}")
+            return message
+    process.join(1)
+    raise WorkerError(f"{process.name} ended with status {process.exitcode}.")
 
 
 def run(job: Job, supervisor: Connection) -> None:
@@ -105,12 +112,12 @@ def run(job: Job, supervisor: Connection) -> None:
     stop: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: stop.append(number))
     first: tuple[int, float] | None = None
-    timed = 0, 0.0
+    timed, seconds_before = (0, 0.0), learner.seconds
     scalars: dict[str, float] = {}
     saved, reported = time.monotonic(), 0.0
 
     def report() -> None:
-        supervisor.send(Report(learner.env_steps, *timed, workers.lives, scalars))
+        supervisor.send(Report(learner.env_steps, learner.spent, *timed, workers.lives, scalars))
         workers.lives = Tally()
 
     try:
@@ -127,7 +134,7 @@ def run(job: Job, supervisor: Connection) -> None:
             now = time.monotonic()
             first = first or (learner.env_steps, now)
             timed = learner.env_steps - first[0], now - first[1]
-            learner.spent = job.spent(learner.env_steps, timed[1])
+            learner.seconds = seconds_before + timed[1]
             if now - saved > _SAVE_SECONDS:
                 learner.save()
                 saved = now
