@@ -151,9 +151,10 @@ def mushrooms(options):
 
 
 @part
-def mushrooms_pure(options):
-    models = {name: (name, {"smoothing": 0.2}) for name in MYOPIC} | {"skip": ("skip", {})}
-    compare(options, "mushrooms, smoothing 0.2", mushroom_task(options), models)
+def mushroom_priors(options):
+    for smoothing in (1, 0.2):
+        models = {name: (name, {"smoothing": smoothing}) for name in MYOPIC}
+        compare(options, f"mushrooms, smoothing {smoothing}", mushroom_task(options), models)
 
 
 @part
@@ -187,7 +188,7 @@ def rule_learners(options):
     path = data_file(options, "song_human_102games_reconstructed.csv")
     by = ["informed", "numRelevantDimensions"]
     for model in options.rule_models.split(","):
-        table = fit(model, path, by=by, folds=3, starts=2).table().set_index(by).sort_index()
+        table = fit(model, path, by=by, folds=3, starts=1).table().set_index(by).sort_index()
         table["cv_nll_per_trial"] = table.cv_nll / table.trials
         shown = ["trials", "nll", "bic", "cv_nll", "cv_nll_per_trial", "sht_weight"]
         show(f"{model}: held-out NLL {table.cv_nll.sum():.1f} in all", table.filter(shown))

@@ -24,6 +24,7 @@ from visforage.trials.tasks.field import RewardField
 MAX_SIMULATIONS = 2_000_000
 MAX_DEPTH = 1000
 NEGLIGIBLE_WEIGHT = 0.01
+MUSHROOM_SMOOTHING = 0.4
 
 
 class PlannerSettings(Settings):
@@ -34,8 +35,9 @@ class PlannerSettings(Settings):
     Dirichlet on the double loop, and sparse elsewhere."""
     alpha: float | Literal["inferred"] | None = Field(None, union_mode="left_to_right")
     """The CRP's concentration. Default: the task's own where it has one, or else inferred."""
-    smoothing: float = Field(1, ge=0.01, le=100)
-    """The weight of a cluster's prior, in items; less expects purer clusters."""
+    smoothing: float | None = Field(None, ge=0.01, le=100)
+    """The weight of a cluster's prior, in items; less expects purer clusters. Default: 1 on CRP
+    bandits, where that is true, and `MUSHROOM_SMOOTHING` on mushrooms."""
 
 
 class Planner(Agent):
@@ -55,9 +57,11 @@ class Planner(Agent):
     def _prior(self, observation: Any) -> Belief:
         task, rng, prior = self.task, self.rng, self.settings.prior
         if isinstance(self.env, ClusterEnv):
-            alpha = task.concentration if isinstance(task, CrpBandit) else None
+            generated = isinstance(task, CrpBandit)
+            alpha, smoothing = (task.concentration, 1) if generated else (None, MUSHROOM_SMOOTHING)
+            smoothing = self.settings.smoothing or smoothing
             alpha = None if self.settings.alpha == "inferred" else self.settings.alpha or alpha
-            return ClusterBelief(self.env, observation, alpha, self.settings.smoothing, rng)
+            return ClusterBelief(self.env, observation, alpha, smoothing, rng)
         if isinstance(task, RewardField):
             return field.FieldBelief(task, observation, rng)
         if not prior and isinstance(task, tabular.OneArmedBandit):
