@@ -1,14 +1,14 @@
 import base64
 import json
+import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import visforage
+from visforage.analysis import lifespans
 from visforage.analysis.plots.canvas import Plot
 from visforage.analysis.report import page, sections
 from visforage.errors import InputError
@@ -21,7 +21,9 @@ ODD_LOOKS = ["=1+1", r"<b>$\x$"]
 def test_the_example_agents_report_is_whole_and_labelled(agent, tmp_path, monkeypatch):
     figures, png = [], Plot.png
     monkeypatch.setattr(Plot, "png", lambda self: figures.append(self) or png(self))
-    monkeypatch.setattr(sections, "_SAMPLED_STEPS", 300)
+    monkeypatch.setattr(sections, "_SAMPLED_STEPS", 200)
+    monkeypatch.setattr(sections, "_CHANNELS_SHOWN", 4)
+    monkeypatch.setattr(lifespans, "_REFERENCE_STEPS", 100)
     report = visforage.analyze(agent, tmp_path, lives=4, overrides={"time_limit_tics": 480})
     html = report.path.read_text()
     assert not report.skipped and html.count("<img") == len(figures) == len(sections.SECTIONS)
@@ -48,7 +50,10 @@ def test_one_life_of_an_untrained_agent_with_odd_names(make_agent, tmp_path, cli
     brain = {**SMALL, "brain.core.kind": "lstm", "brain.senses": [], "brain.grey": True}
     scenario = visforage.load_scenario("apples", changes)
     run = make_agent("default", brain, scenario, name="<i>run").run.path
-    result = json.loads(cli("analyze", run, "--lives", 1, "--json").stdout)
+    listing_imports = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    done = cli("analyze", run, "--lives", 1, "--json", env=listing_imports)
+    result, imported = json.loads(done.stdout), set(done.stderr.split())
+    assert "matplotlib" in imported and not {"matplotlib.pyplot", "sample_factory"} & imported
     html = (run / "report/index.html").read_text()
     assert result["report"] == str(run / "report/index.html")
     assert {"Survival", "Value regression", "Decoding", "Linearity"} <= set(result["skipped"])
@@ -84,9 +89,3 @@ def test_the_record_command(cli, tmp_path):
     assert result == {"recording": str(tmp_path), "lives": 2, "steps": 100}
     assert visforage.load_recording(tmp_path).frames.shape == (100, 60, 80, 3)
     assert "never overwrites" in cli(*arguments, status=2).stderr
-
-
-def test_importing_leaves_pyplot_and_the_trainer_alone():
-    code = "import sys, visforage.analysis.report.page; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "matplotlib" in modules and not {"matplotlib.pyplot", "sample_factory"} & set(modules)

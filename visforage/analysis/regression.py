@@ -28,6 +28,7 @@ PREDICTORS = (
 TARGETS = ("value", "realised_return", "value_above_fasting")
 MAX_PREDICTORS = 64
 _NOISE_WINDOW_TICS = 20
+_SAMPLES_AT_ONCE = 50
 _NO_ESTIMATE = "a reference forager estimates no value"
 _WHY_MISSING = {
     "tics_to_nourishment": "no nourishment was eaten",
@@ -89,7 +90,9 @@ def regress(
     noise = (data[target].to_numpy() - smooth.to_numpy())[usable]
     lives = pd.factorize(lives[usable])[0]
     life_count = lives.max(initial=-1) + 1
-    require_lives(life_count, "A regression")
+    missing = data.isna().mean()
+    censored = f" with {missing.idxmax()}, which is censored at {missing.max():.0%} of steps,"
+    require_lives(life_count, "A regression" + censored * bool(missing.any()))
 
     rng = np.random.default_rng(seed)
     lives = rng.permutation(life_count)[lives]  # a fold is then a run of neighbouring lives
@@ -109,9 +112,8 @@ def regress(
     r2 = _held_out_r2(by_fold, everything)
     null = _shifted_r2(design, by_fold, life_starts, life_starts[fold_starts], shifts, rng)
     slopes = _solve(by_fold.sum(0), everything)[1:]
-    draws = (rng.integers(life_count, size=life_count) for _ in range(bootstraps))
-    resampled = [np.tensordot(np.bincount(d, minlength=life_count), by_life, 1) for d in draws]
-    low, high = np.percentile(_solve(np.stack(resampled), everything)[:, 1:], [2.5, 97.5], axis=0)
+    resampled = _solve(_resample_lives(by_life, bootstraps, rng), everything)
+    low, high = np.percentile(resampled[:, 1:], [2.5, 97.5], axis=0)
     scale = spread[-1] / spread[:-1]
     summary = {
         "target": target,
@@ -133,11 +135,11 @@ def regress(
         "coefficient": slopes * scale,
         "low": low * scale,
         "high": high * scale,
+        "unique_r2": r2 - np.array(without),
+        "alone_r2": [_held_out_r2(by_fold, [0, n]) for n in everything[1:]],
         "standardised": slopes,
         "standardised_low": low,
         "standardised_high": high,
-        "unique_r2": r2 - np.array(without),
-        "alone_r2": [_held_out_r2(by_fold, [0, n]) for n in everything[1:]],
     }
     return Regression(pd.DataFrame([summary]), pd.DataFrame(coefficients))
 
@@ -198,6 +200,16 @@ def _held_out_r2(by_fold: np.ndarray, columns: list[int]) -> float:
     to_residual = np.zeros(by_fold.shape[:2])
     to_residual[:, columns], to_residual[:, -1] = -_solve(total - by_fold, columns), 1
     return 1 - np.einsum("fi,fij,fj", to_residual, by_fold, to_residual) / total[-1, -1]
+
+
+def _resample_lives(by_life: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The sums of products of `count` bootstrap samples."""
+    lives, sums = len(by_life), []
+    for start in range(0, count, _SAMPLES_AT_ONCE):
+        draws = rng.integers(lives, size=(min(_SAMPLES_AT_ONCE, count - start), lives))
+        times_drawn = np.array([np.bincount(draw, minlength=lives) for draw in draws], float)
+        sums.append(np.tensordot(times_drawn, by_life, 1))
+    return np.concatenate(sums)
 
 
 def _shifted_r2(

@@ -130,7 +130,7 @@ def _by_layer(axes: Axes, table: pd.DataFrame, middle: str, low: str, high: str)
 def plot_attribution(attribution: Attribution) -> Plot:
     """`integrated_gradients`: each frame above its pixels' parts of the value."""
     table, frames, pixels = attribution
-    height = min(6.0, 1.3 + 13 / len(frames))
+    height = min(6.0, 0.9 + 12 / len(frames))
     figure, panels = canvas(2, len(frames), height, sharex=True, sharey=True)
     maps = pixels.sum(-1)
     limit = np.percentile(abs(maps), 99.8) or 1
@@ -158,7 +158,7 @@ def plot_psychometrics(curves: pd.DataFrame) -> Plot:
             for axes, name in [(turning, "towards"), (valuing, "value_change")]:
                 mean, error = at[name].mean(), at[f"{name}_sem"].agg(np.linalg.norm) / at.size()
                 axes.errorbar(mean.index, mean, error, label=f"{contrast:g}", **style)
-        turning.set(title=valence, ylim=(0, 1))
+        turning.set(title=valence, ylim=(-0.03, 1.03))
         valuing.set(xlabel="distance (map units)", xscale="log")
         valuing.set_xticks(mean.index, [f"{distance:g}" for distance in mean.index])
         valuing.minorticks_off()

@@ -13,6 +13,7 @@ from visforage import analysis
 from visforage.analysis.checks import TooLittleData
 from visforage.analysis.plots.canvas import Plot
 from visforage.analysis.regression import PREDICTORS
+from visforage.analysis.vision.fields import white_noise
 from visforage.runs.agent import Agent
 from visforage.runs.recording import Recording
 from visforage.runs.replay import Replay, replay
@@ -22,7 +23,7 @@ _SAMPLED_STEPS = 1500
 _SAMPLED_VALUES = 250_000_000
 _CHANNELS_SHOWN = 32
 _UNITS_SHOWN = 8
-_SCENES = 20
+_SCENES = 16
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,11 @@ class Subject:
     def fields(self) -> list[analysis.Fields]:
         frames = self.sample.senses["image"]
         scenes = frames[:: -(-len(frames) // _SCENES)]
+        # A retinal unit's small window shows much the same in most scenes, and may leave it off.
+        mixed = np.concatenate([scenes[::2], white_noise(self.agent, _SCENES // 2, self.seed)])
+        around = dict.fromkeys(self.agent.brain.spec.retina, mixed)
         return [
-            analysis.receptive_fields(self.agent, name, scenes, units=units)
+            analysis.receptive_fields(self.agent, name, around.get(name, scenes), units=units)
             for name, units in self.units_shown.items()
         ]
 
@@ -186,9 +190,10 @@ def _regression(subject: Subject) -> Result:
 @section(
     "Vision",
     "Gradient receptive fields",
-    "Each tile is the change of image that most excites a unit, averaged over recorded scenes, "
-    f"with mid-grey for none. Retinal layers show the central unit of up to {_CHANNELS_SHOWN} "
-    f"channels, and later layers their first {_UNITS_SHOWN} units.",
+    "Each tile is the change of image that most excites a unit, with mid-grey for none. Retinal "
+    f"layers show the central unit of up to {_CHANNELS_SHOWN} channels, averaged over recorded "
+    f"scenes and noise. Later layers show their first {_UNITS_SHOWN} units, in scenes alone. A "
+    "silent unit was off in all of these.",
 )
 def _fields(subject: Subject) -> Result:
     return Result(analysis.plot_fields(subject.fields))

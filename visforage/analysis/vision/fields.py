@@ -41,7 +41,7 @@ def receptive_fields(
     """
     rows, columns = window(agent, layer)
     require_at_least(1, units=1 if units is None else units)
-    images = _white_noise(agent, 12, seed) if around is None else _some(around, 1)
+    images = white_noise(agent, 12, seed) if around is None else _some(around, 1)
     total, power = np.zeros(()), np.zeros(())
     for batch in batches(agent, len(images)):
         pixels = torch.tensor(images[batch], dtype=torch.float32, requires_grad=True)
@@ -72,7 +72,7 @@ def triggered_averages(
     """
     rows, columns = window(agent, layer)
     require_at_least(1, units=1 if units is None else units)
-    frames = _white_noise(agent, _NOISE_FRAMES, seed) if frames is None else _some(frames, 2)
+    frames = white_noise(agent, _NOISE_FRAMES, seed) if frames is None else _some(frames, 2)
     if activity is None:
         activity = responses(agent, frames, [layer])[layer]
     if len(activity) != len(frames):
@@ -93,7 +93,7 @@ def _some(images: np.ndarray, least: int) -> np.ndarray:
     return images
 
 
-def _white_noise(agent: Agent, count: int, seed: int) -> np.ndarray:
+def white_noise(agent: Agent, count: int, seed: int) -> np.ndarray:
     """Each colour of each pixel is uniform within 64 levels of mid-grey."""
     shape = (count, *image_shape(agent))
     rng = np.random.default_rng(seed)
