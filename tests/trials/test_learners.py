@@ -200,6 +200,7 @@ def test_a_dqn_learns_the_optimal_values_across_time_limits():
         ("blocks", "bari2019", {"alpha": "high"}, "'high' is impossible"),
         ("blocks", "bari2019", {"alfa": 1}, "Did you mean 'alpha'"),
         ("grid5", "bamcp", {"simulations": 0}, "simulations: 0 is impossible"),
+        ("cliff", "thompson", {}, "task.discount=0.95"),
         ("grid5", "bamcp", {"alpha": 1}, "only CRP priors"),
         ("crp-bandit", "bamcp", {"alpha": 0}, "Use above 0"),
     ],

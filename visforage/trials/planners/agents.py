@@ -68,6 +68,11 @@ class Planner(Agent):
             return transitions.BanditBelief(task, rng)
         if not prior and len(task.candidates()) > 1:
             return transitions.CandidateBelief(task, rng)
+        if task.discount == 1:
+            raise InputError(
+                "discount: a sampled world may have no way out, so planners need a discount "
+                "below 1. Add --set task.discount=0.95."
+            )
         sparse = prior == "sparse" if prior else not isinstance(task, tabular.DoubleLoop)
         return transitions.DirichletBelief(task, rng, sparse)
 
