@@ -15,7 +15,8 @@ import torch
 import visforage
 from visforage.brain.model import Brain
 from visforage.engine.affinity import Together
-from visforage.runs.config import load_agent_spec
+from visforage.runs.config import Machine, load_agent_spec
+from visforage.training.hardware import speed_up
 
 ROUNDS, STEPS, WORLDS = 9, 512, 16
 Part = Callable[[], object]
@@ -53,6 +54,7 @@ def environments(items: int) -> dict[str, Part]:
 def network() -> Part:
     """What PPO must compute for each step: one pass to act, and one with gradients to learn."""
     brain = Brain(load_agent_spec("default").brain, 0.95)
+    speed_up(brain, Machine(), "cpu")
     images = torch.randint(256, (STEPS, 60, 80, 3), dtype=torch.uint8)
     senses, state = {"image": images, "satiety": torch.rand(STEPS, 1)}, brain.initial_state(STEPS)
 

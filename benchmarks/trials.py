@@ -74,7 +74,8 @@ def show(title, table):
 
 
 def compare(options, title, task, models):
-    show(title, contrast(paired_returns(task, models, range(options.seeds))))
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    show(title, contrast(paired_returns(task, models, seeds)))
 
 
 @part
@@ -200,6 +201,7 @@ def main():
     parser.add_argument("--data", type=Path, default=os.environ.get("VISFORAGE_REFERENCE_DATA"))
     parser.add_argument("--peer-python", help="a Python that has the two aind packages")
     parser.add_argument("--seeds", type=int, default=200, help="paired seeds of a comparison")
+    parser.add_argument("--first-seed", type=int, default=0)
     rule_models = "bayesian-rules,feature-rl,random-sht,value-sht,mixture"
     parser.add_argument("--rule-models", default=rule_models, help="for rule-learners")
     options = parser.parse_args()

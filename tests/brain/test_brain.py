@@ -8,13 +8,15 @@ from hypothesis import strategies as st
 
 from visforage.brain import cores
 from visforage.brain.auxiliary import next_intake
+from visforage.brain.fused import elu_pool
 from visforage.brain.model import Brain
 from visforage.brain.retina import Adaptation
 from visforage.brain.spec import Core
 from visforage.errors import InputError
 from visforage.folders import shipped
-from visforage.runs.config import Recipe, load_agent_spec
+from visforage.runs.config import Machine, Recipe, load_agent_spec
 from visforage.settings import names_in
+from visforage.training.hardware import speed_up
 
 PRESETS = names_in(shipped("configs") / "agents")
 DEVICES = [
@@ -125,11 +127,28 @@ def test_fast_paths_equal_the_plain_float32_model(device, preset, bfloat16, tole
     fast = brain_of(preset)
     plain = copy.deepcopy(fast).to(memory_format=torch.contiguous_format)
     plain.retina.chunk_frames, fast.retina.chunk_frames = 100, 2
-    fast.mixed_precision = bfloat16
+    speed_up(fast, Machine(bfloat16=bfloat16), device)
     senses = senses_for(fast, 5)
     found = outputs_and_gradients(fast.to(device), {k: v.to(device) for k, v in senses.items()})
     planar = senses["image"].permute(0, 3, 1, 2).contiguous().permute(0, 2, 3, 1).float()
     assert_near(found, outputs_and_gradients(plain, {**senses, "image": planar}), tolerance)
+
+
+@given(
+    shape=st.tuples(*[st.integers(1, 9)] * 4),
+    pool=st.integers(1, 4),
+    scale=st.sampled_from([1e-4, 1, 30]),
+    layout=st.sampled_from([torch.channels_last, torch.contiguous_format]),
+)
+def test_the_fused_kernels_equal_pytorchs_elu_and_pooling(shape, pool, scale, layout):
+    torch.manual_seed(0)
+    x = (scale * torch.randn(shape)).contiguous(memory_format=layout).requires_grad_()
+    plain = torch.nn.functional.avg_pool2d(torch.nn.functional.elu(x), pool, ceil_mode=True)
+    fast, weights = elu_pool(x.clone(), pool), torch.randn_like(plain)
+    assert torch.allclose(fast, plain, rtol=1e-5, atol=1e-6 * scale)
+    assert torch.equal(elu_pool(x.detach().clone(), pool), fast)
+    gradients = [torch.autograd.grad(each, x, weights)[0] for each in (fast, plain)]
+    assert torch.allclose(*gradients, atol=1e-6)
 
 
 def test_adaptation_removes_what_every_frame_shares():

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from visforage.brain.fused import elu_pool
 from visforage.brain.spec import Activation, BrainSpec
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
@@ -16,7 +17,8 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
 }
 MID_GREY = 127.5
 _CONTRAST_UNIT = 64
-_CHUNK_VALUES = 2_000_000
+_BLACK = torch.tensor(-MID_GREY / _CONTRAST_UNIT)
+_CHUNK_VALUES = 4_000_000
 
 
 def initialise(layer: nn.Conv2d | nn.Linear, gain: float) -> None:
@@ -38,6 +40,8 @@ class Retina(nn.Module):
     def __init__(self, spec: BrainSpec) -> None:
         super().__init__()
         self.spec = spec
+        self.fused = False
+        """Use the kernels in `fused.py`, which need float32 on a CPU."""
         self.convolutions = nn.ModuleList()
         channels = 1 if spec.grey else 3
         for layer in spec.retina.values():
@@ -65,7 +69,7 @@ class Retina(nn.Module):
         return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
     def _see(self, images: Tensor, keep: Collection[str]) -> dict[str, Tensor]:
-        x = images.to(torch.float32, copy=True).sub_(MID_GREY).mul_(1 / _CONTRAST_UNIT)
+        x = torch.add(_BLACK, images, alpha=1 / _CONTRAST_UNIT)
         if self.spec.grey:
             x = x.mean(-1, keepdim=True)
         x = x.permute(0, 3, 1, 2)
@@ -74,10 +78,16 @@ class Retina(nn.Module):
         for (name, layer), convolve in zip(
             self.spec.retina.items(), self.convolutions, strict=True
         ):
-            x = activate(convolve(x))
-            if layer.pool > 1:
+            x, side = convolve(x), layer.pool
+            if self.fused and self.spec.activation == "elu":
+                x, side = (
+                    (elu_pool(x, side), 1) if layer.pooling == "average" else (elu_pool(x, 1), side)
+                )
+            else:
+                x = activate(x)
+            if side > 1:
                 pool = functional.max_pool2d if layer.pooling == "max" else functional.avg_pool2d
-                x = pool(x, layer.pool, ceil_mode=True)
+                x = pool(x, side, ceil_mode=True)
             if name in keep:
                 kept[name] = x
         return {**kept, name: x}

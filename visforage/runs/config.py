@@ -19,7 +19,7 @@ FORMAT = 1
 class Recipe(Settings):
     """How PPO learns. Every preset shares these defaults, so that comparing brains is fair."""
 
-    discount: float = Field(0.95, gt=0, lt=1)
+    discount: float = Field(0.99, gt=0, lt=1)
     """γ, per step."""
     gae_lambda: float = Field(0.6, ge=0, le=1)
     """λ of generalised advantage estimation."""

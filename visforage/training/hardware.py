@@ -5,6 +5,7 @@ import sys
 
 import torch
 
+from visforage.brain.model import Brain
 from visforage.engine.affinity import usable_cpus
 from visforage.errors import InputError
 from visforage.runs.config import AgentSpec, Machine
@@ -55,5 +56,8 @@ def worker_cpus(workers: int) -> list[int | None]:
     return [None] * workers
 
 
-def use_bfloat16(machine: Machine, device: str) -> bool:
-    return has_native_bfloat16(device) if machine.bfloat16 is None else machine.bfloat16
+def speed_up(brain: Brain, machine: Machine, device: str) -> None:
+    """Turn on the fast path that suits the device."""
+    wanted = machine.bfloat16
+    brain.mixed_precision = has_native_bfloat16(device) if wanted is None else wanted
+    brain.retina.fused = device == "cpu" and not brain.mixed_precision

@@ -26,7 +26,7 @@ from visforage.engine.process import ACTIONS
 from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
 from visforage.runs.config import Machine
-from visforage.training.hardware import use_bfloat16
+from visforage.training.hardware import speed_up
 from visforage.training.job import Job
 from visforage.training.optimiser import Optimiser
 from visforage.world.environments import observation_space
@@ -135,7 +135,7 @@ class ForageLearner(Learner):
             self._checkpoint.restore("auxiliary", model.auxiliary)
             self.env_steps, self.seconds = self._checkpoint.frames, self._checkpoint.seconds
         self.acting = copy.deepcopy(model.brain).requires_grad_(False).share_memory()
-        self.acting.mixed_precision = use_bfloat16(machine, "cpu")
+        speed_up(self.acting, machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
 
     @property
@@ -146,7 +146,7 @@ class ForageLearner(Learner):
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
         super().init()
         torch.set_num_threads(self.machine.learner_threads or 1)
-        self.model.brain.mixed_precision = use_bfloat16(self.machine, self.device.type)
+        speed_up(self.model.brain, self.machine, self.device.type)
         self.optimizer = Optimiser(
             dict(self.model.named_parameters()), self.job.config.agent.training
         )

@@ -155,6 +155,7 @@ def main() -> None:
     stream_handler.setFormatter(None)  # Sample Factory's log goes to a file, so without colours
     warnings.filterwarnings("ignore", "Converting a tensor with requires_grad")
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # saturated units make them, and they are slow
     try:
         run(supervisor.recv(), supervisor)
     except Exception as error:
