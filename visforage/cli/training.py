@@ -1,6 +1,7 @@
 """`train`, `resume` and `evaluate`."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,10 +40,12 @@ def train(
     from visforage.training.supervisor import train
 
     changes = parse_overrides(overrides)
-    done = train(
-        scenario, agent, frames=frames, minutes=minutes, seed=seed, out=out, overrides=changes
+    _run(
+        lambda: train(
+            scenario, agent, frames=frames, minutes=minutes, seed=seed, out=out, overrides=changes
+        ),
+        as_json,
     )
-    _finish(done, as_json)
 
 
 def resume(
@@ -55,23 +58,28 @@ def resume(
     """Continue a run from its latest checkpoint."""
     from visforage.training.supervisor import resume
 
-    _finish(
-        resume(run, frames=frames, minutes=minutes, overrides=parse_overrides(overrides)), as_json
-    )
+    changes = parse_overrides(overrides)
+    _run(lambda: resume(run, frames=frames, minutes=minutes, overrides=changes), as_json)
 
 
-def _finish(done: "Training", as_json: bool) -> None:
+def _run(training: Callable[[], "Training"], as_json: bool) -> None:
+    from visforage.training.supervisor import Stopped
+
+    try:
+        done, stopped_by = training(), None
+    except Stopped as stop:
+        done, stopped_by = stop.training, stop.by
     text = f"{done.run}: {done.frames:,} frames"
     if done.frames_per_second:
         text += f", {done.seconds:.0f} s, {done.frames_per_second:,.0f} frames/s"
     if done.lifespan > 0:
         text += f", training lifespan {done.lifespan:,.0f} tics"
-    emit({**asdict(done), "stopped_by": done.stopped_by and done.stopped_by.name}, text, as_json)
+    emit({**asdict(done), "stopped_by": stopped_by and stopped_by.name}, text, as_json)
     if done.collapse:
         print(f"warning: {done.collapse}", file=sys.stderr)
-    if done.stopped_by:
+    if stopped_by:
         print(f"Stopped and saved. Continue with: visforage resume {done.run}", file=sys.stderr)
-        raise typer.Exit(128 + done.stopped_by)
+        raise typer.Exit(128 + stopped_by)
 
 
 def evaluate(

@@ -53,9 +53,16 @@ class Training:
     """The mean of about the last hundred training lives, in tics."""
     restarts: int = 0
     """How often a crashed worker or engine was replaced."""
-    stopped_by: signal.Signals | None = None
     collapse: str | None = None
     """If the agent has failed to learn, an explanation."""
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended training, and the run was saved."""
+
+    def __init__(self, training: Training, by: signal.Signals) -> None:
+        super().__init__(f"{by.name}: {training.run} is saved at {training.frames:,} frames.")
+        self.training, self.by = training, by
 
 
 def train(
@@ -72,7 +79,7 @@ def train(
     """Train a new agent until `frames` or `minutes` are spent; with neither, 3 million frames.
 
     `overrides` has dotted keys of the scenario or the agent, such as `{"brain.core.kind": "lstm"}`.
-    Ctrl-C and SIGTERM save the run and return, with `stopped_by` set.
+    Ctrl-C and SIGTERM save the run, then raise `Stopped`, which is a `KeyboardInterrupt`.
     """
     started = time.monotonic()
     _check_minutes(minutes)
@@ -169,16 +176,18 @@ def _supervise(job: Job, progress: bool, started: float) -> Training:
                 )
             restarts += 1
             journal.console.print(f"{failure.message}\nRestarting at {job.run.frames:,} frames.")
-    return Training(
+    done = Training(
         run=job.run.path,
         frames=job.run.frames,
         seconds=time.monotonic() - started,
         frames_per_second=timed_frames / timed_seconds if timed_seconds else 0.0,
         lifespan=journal.recent.lifespan_mean,
         restarts=restarts,
-        stopped_by=received[0] if received else None,
         collapse=journal.collapse(),
     )
+    if received:
+        raise Stopped(done, received[0])
+    return done
 
 
 def _run_trainer(
