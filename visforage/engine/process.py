@@ -7,7 +7,7 @@ import shlex
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import vizdoom
@@ -135,7 +135,7 @@ class Engine:
                 game.send_game_command(";".join(commands[start : start + _COMMANDS_PER_MESSAGE]))
             commands.clear()
         game.make_action(_PRESSED[action], tics)
-        self._state: Any = game.get_state()
+        self._state = cast(Any, game.get_state())  # None only after an episode, which never ends
         x, y, heading, touch_count = self._state.game_variables.tolist()
         self.pose = Pose(x, y, heading)
         return touch_count
