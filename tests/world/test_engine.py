@@ -1,11 +1,12 @@
 import os
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
 import pytest
 
-from visforage.engine import screen
+from visforage.engine import process, screen
 from visforage.engine.affinity import Together
 from visforage.engine.process import ACTIONS, Engine, Pose
 from visforage.engine.stage import MAX_SPRITES, compile_stage
@@ -110,6 +111,37 @@ def test_an_engine_leaves_no_files_even_while_it_runs(tmp_path, monkeypatch):
         assert not any(engine.game.get_instance_id() in name for name in os.listdir("/dev/shm"))  # noqa: PTH208
     assert not psutil.pid_exists(engine.pid)
     assert not list(tmp_path.iterdir())
+
+
+def test_engines_are_forked_one_at_a_time(tmp_path, monkeypatch):
+    """Simultaneous forks deadlock in OpenBLAS now and then, so each waits for the last."""
+    launcher = tmp_path / "launcher"
+    launcher.write_text(
+        f"#!/bin/sh\ncd '{tmp_path}'\nmkdir busy || touch overlapped\nsleep 0.2\nrmdir busy\n"
+        f"exec '{process._launcher()}' \"$@\"\n"
+    )
+    launcher.chmod(0o755)
+    monkeypatch.setattr(process, "_launcher", lambda: launcher)
+    stage = build_niche("apples").stage
+    with ThreadPoolExecutor(3) as pool:
+        for engine in pool.map(lambda _: Engine(stage, (80, 60)), range(3)):
+            engine.close()
+    assert not (tmp_path / "overlapped").exists()
+
+
+def test_an_engine_that_hangs_at_the_start_is_ended_and_named(tmp_path, monkeypatch):
+    launcher = tmp_path / "launcher"
+    launcher.write_text(
+        '#!/bin/sh\nwhile [ "$1" != -config ]; do shift; done\n'
+        f'echo $$ | tee "$(dirname "$2")/pid" > "{tmp_path}/pid"\nexec sleep 100\n'
+    )
+    launcher.chmod(0o755)
+    monkeypatch.setattr(process, "_launcher", lambda: launcher)
+    monkeypatch.setattr(process, "_START_SECONDS", 1)
+    with pytest.raises(VisforageError, match="did not start within 1 seconds"):
+        Engine(build_niche("apples").stage, (80, 60))
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(int((tmp_path / "pid").read_text())).wait(5)
 
 
 def test_the_caller_is_bound_to_a_core_only_during_a_step(engine):

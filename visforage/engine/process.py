@@ -4,8 +4,12 @@ import functools
 import hashlib
 import os
 import shlex
+import signal
 import sys
 import tempfile
+import threading
+import time
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -35,6 +39,8 @@ _PRESSED = [[float(name in action) for name in _BUTTONS] for action in ACTIONS]
 _TOUCH_COUNT, *_TOUCHES = (
     getattr(vizdoom.GameVariable, f"USER{number}") for number in range(1, script.TOUCH_QUEUE + 2)
 )
+_FORKING = threading.Lock()
+_START_SECONDS = 120
 _FIXED_POINT = 65536
 _COMMANDS_PER_MESSAGE = 18  # a message holds 1,023 bytes
 _COMMANDS_PER_TIC = 450  # about 880 crash the engine
@@ -78,8 +84,7 @@ class Engine:
         # Removing them at once leaves nothing to leak, however this process ends.
         with tempfile.TemporaryDirectory(prefix="visforage-engine-") as folder:
             game.set_doom_config_path(f"{folder}/engine.ini")
-            game.init()
-            self.pid = int(Path(folder, "pid").read_text())
+            self.pid = _start(game, Path(folder, "pid"))
         for name in ("SM", "MQCtr", "MQDoom"):
             Path(f"/dev/shm/ViZDoom{name}{game.get_instance_id()}").unlink(missing_ok=True)
         if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
@@ -139,6 +144,35 @@ class Engine:
         x, y, heading, touch_count = self._state.game_variables.tolist()
         self.pose = Pose(x, y, heading)
         return touch_count
+
+
+def _start(game: vizdoom.DoomGame, pid_file: Path) -> int:
+    """Start an engine within a deadline, and return its process id.
+
+    Engines can load side by side, but must be forked one at a time: OpenBLAS stops its threads
+    before a fork, and two forks that do so at once can deadlock.
+    """
+    started: Future[None] = Future()
+    deadline = time.monotonic() + _START_SECONDS
+
+    def start() -> None:
+        try:
+            game.init()
+            started.set_result(None)
+        except Exception as error:
+            started.set_exception(error)
+
+    with _FORKING:
+        threading.Thread(target=start, daemon=True).start()
+        while not (started.done() or pid_file.exists()) and time.monotonic() < deadline:
+            time.sleep(0.002)
+    if not wait([started], deadline - time.monotonic()).done:
+        if pid_file.exists():
+            os.kill(int(pid_file.read_text()), signal.SIGKILL)
+        raise VisforageError(f"An engine did not start within {_START_SECONDS} seconds.")
+    if error := started.exception():
+        raise VisforageError(f"An engine failed to start: {error}") from error
+    return int(pid_file.read_text())
 
 
 def _fixed(number: float) -> int:
