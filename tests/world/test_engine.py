@@ -114,7 +114,7 @@ def test_an_engine_leaves_no_files_even_while_it_runs(tmp_path, monkeypatch):
 
 
 def test_engines_are_forked_one_at_a_time(tmp_path, monkeypatch):
-    """Simultaneous forks deadlock in OpenBLAS now and then, so each waits for the last."""
+    """Simultaneous forks deadlock now and then, so each waits for the last."""
     launcher = tmp_path / "launcher"
     launcher.write_text(
         f"#!/bin/sh\ncd '{tmp_path}'\nmkdir busy || touch overlapped\nsleep 0.2\nrmdir busy\n"

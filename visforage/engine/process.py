@@ -149,8 +149,8 @@ class Engine:
 def _start(game: vizdoom.DoomGame, pid_file: Path) -> int:
     """Start an engine within a deadline, and return its process id.
 
-    Engines can load side by side, but must be forked one at a time: OpenBLAS stops its threads
-    before a fork, and two forks that do so at once can deadlock.
+    Engines can load side by side, but are forked one at a time. Two forks at once can deadlock,
+    probably in a library's fork handler such as OpenBLAS's.
     """
     started: Future[None] = Future()
     deadline = time.monotonic() + _START_SECONDS
