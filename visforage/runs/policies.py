@@ -68,7 +68,9 @@ class AgentPolicy:
     ) -> Decisions:
         thought = self.agent.think(observations, state, self.layers)
         activity = {name: values.numpy() for name, values in thought.activity.items()}
-        probabilities = thought.logits.softmax(1).numpy()
+        logits = thought.logits.numpy()  # PyTorch's softmax would wake its threads
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        probabilities = odds / odds.sum(1, keepdims=True)
         return Decisions(probabilities, thought.value.numpy(), thought.state.numpy(), activity)
 
 
