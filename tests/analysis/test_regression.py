@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,7 +123,14 @@ def test_a_body_that_never_drains_keeps_its_reward():
     assert fasting_return(np.array([50.0]), scenario, 0.9) == pytest.approx([5])
 
 
-def test_returns_are_censored_before_a_time_out(recording):
+@pytest.fixture
+def short_sighted(recording):
+    """The recording at a discount whose horizon fits into its short lives."""
+    return replace(recording, about=recording.about.model_copy(update={"discount": 0.95}))
+
+
+def test_returns_are_censored_before_a_time_out(short_sighted):
+    recording = short_sighted
     life = recording.lives.query("outcome == 'timed out'")["life"].iloc[0]
     steps = step_variables(recording).query(f"life == {life}")
     weights = recording.about.discount ** np.arange(len(steps))
@@ -129,7 +138,8 @@ def test_returns_are_censored_before_a_time_out(recording):
     assert steps["realised_return"].iloc[-20:].isna().all()
 
 
-def test_the_example_agents_value_follows_satiety_and_a_users_column(recording):
+def test_the_example_agents_value_follows_satiety_and_a_users_column(short_sighted):
+    recording = short_sighted
     own = visforage.load_recording(recording.path)
     own.steps["twice_value"] = 2 * own.steps["value"]
     found = value_regression(own, ["twice_value"], "value", **QUICK).coefficients

@@ -25,6 +25,8 @@ def test_the_example_agents_report_is_whole_and_labelled(agent, tmp_path, monkey
     monkeypatch.setattr(sections, "_CHANNELS_SHOWN", 4)
     monkeypatch.setattr(lifespans, "_REFERENCE_STEPS", 100)
     report = visforage.analyze(agent, tmp_path, lives=4, overrides={"time_limit_tics": 480})
+    assert list(report.tables["regression"]["target"]) == ["value", "value_above_fasting"]
+    assert "cut short too soon" in report.path.read_text()  # so there is no realised return
     html = report.path.read_text()
     assert not report.skipped and html.count("<img") == len(figures) == len(sections.SECTIONS)
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', html))

@@ -151,7 +151,8 @@ def test_impossible_trials_are_refused(agent, options, message):
 
 def test_linearity_tells_a_linear_unit_from_an_unrelated_one(make_agent, recording):
     linear = make_agent("default", {"brain.activation": "linear"})
-    steps = analysis.replay(linear, recording, ["bipolar", "lgn", "v1"], range(0, 600, 2))
+    rows = recording.steps.sample(300, random_state=0).index
+    steps = analysis.replay(linear, recording, ["bipolar", "lgn", "v1"], rows)
     steps.activity["lgn"][:] = np.random.default_rng(0).normal(size=steps.activity["lgn"].shape)
     steps.activity["v1"][:] = 0
     table = analysis.linearity(steps)

@@ -13,6 +13,7 @@ Sense = Literal["satiety", "intake", "previous_action"]
 Width = Annotated[int, Field(ge=1, le=4096)]
 LayerName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 MAX_RETINA_UNITS = 20_000_000
+_HEAVY_MULTIPLICATIONS = 5_000_000
 
 
 class RetinaLayer(Settings):
@@ -105,6 +106,11 @@ class BrainSpec(Settings):
             width, height = (math.ceil(layer.convolved(n) / layer.pool) for n in (width, height))
             shapes[name] = (layer.channels, height, width)
         return shapes
+
+    @property
+    def heavy(self) -> bool:
+        """Whether the retina outweighs all other work, and so gains from several threads."""
+        return self.multiplications() > _HEAVY_MULTIPLICATIONS
 
     def multiplications(self) -> int:
         """How many the retina makes for one frame."""

@@ -10,7 +10,6 @@ from visforage.engine.affinity import usable_cpus
 from visforage.errors import InputError
 from visforage.runs.config import AgentSpec, Machine
 
-_HEAVY_RETINA = 5_000_000  # multiplications a frame, above which learning outweighs all else
 _MOST_CPU_WORKERS = 6  # a CPU learner cannot keep up with more
 
 
@@ -34,8 +33,7 @@ def fill_in(agent: AgentSpec) -> Machine:
         workers, threads = max(1, cpus - 1), 1
     else:
         workers = min(cpus, max(2, cpus * 2 // 3), _MOST_CPU_WORKERS)
-        heavy = agent.brain.multiplications() > _HEAVY_RETINA
-        threads = cpus if heavy else min(4, max(1, cpus - workers))
+        threads = cpus if agent.brain.heavy else min(4, max(1, cpus - workers))
     return wanted.model_copy(
         update={
             "device": device,

@@ -4,6 +4,7 @@ import base64
 import re
 import tempfile
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from visforage.analysis.checks import TooLittleData
+from visforage.analysis.lifespans import reference_lifespans
 from visforage.analysis.report.sections import SECTIONS, Subject
 from visforage.errors import InputError
 from visforage.folders import replacing
@@ -66,12 +69,16 @@ def analyze(
     tables: dict[str, pd.DataFrame] = {}
     skipped, shown = {}, []
     # Frames can be large, and a cluster's temporary folder is often small or held in memory.
-    with tempfile.TemporaryDirectory(prefix=".recording-", dir=page.parent) as scratch:
+    scratch_folder = tempfile.TemporaryDirectory(prefix=".recording-", dir=page.parent)
+    # A small brain's matrices are too small to share out, and idle threads slow the rest down.
+    with scratch_folder as scratch, threadpool_limits(None if agent.brain.spec.heavy else 1):
         on_progress("Recording")
         count, enough = (_MOST_LIVES, _ENOUGH_STEPS) if lives is None else (lives, None)
         worlds: dict[str, Any] = {"scenario": niche, "seed": seed, "exemplars": exemplars}
-        recording = record(agent, scratch, lives=count, steps=enough, frames=True, **worlds)
-        subject = Subject(agent, niche, recording, seed)
+        with ThreadPoolExecutor(1) as pool:  # mostly engine time, which another core can take
+            references = pool.submit(reference_lifespans, niche)
+            recording = record(agent, scratch, lives=count, steps=enough, frames=True, **worlds)
+        subject = Subject(agent, niche, recording, references.result(), seed)
         for section in SECTIONS:
             on_progress(section.title)
             try:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from visforage import analysis
 from visforage.analysis.checks import TooLittleData
 from visforage.analysis.plots.canvas import Plot
-from visforage.analysis.regression import PREDICTORS
+from visforage.analysis.regression import PREDICTORS, TARGETS
 from visforage.analysis.vision.fields import white_noise
 from visforage.runs.agent import Agent
 from visforage.runs.recording import Recording
@@ -33,11 +33,8 @@ class Subject:
     agent: Agent
     niche: Niche
     recording: Recording
+    references: pd.DataFrame
     seed: int
-
-    @cached_property
-    def references(self) -> pd.DataFrame:
-        return analysis.reference_lifespans(self.niche)
 
     @cached_property
     def sample(self) -> Replay:
@@ -181,9 +178,16 @@ def _regression(subject: Subject) -> Result:
     usable = analysis.step_variables(subject.recording)[list(PREDICTORS)].dropna()
     constant = [name for name in PREDICTORS if len(usable) > 1 and usable[name].nunique() == 1]
     varying = [name for name in PREDICTORS if name not in constant]
-    fit = analysis.value_regression(subject.recording, varying or PREDICTORS, seed=subject.seed)
-    tables = {"regression": fit.summary, "regression_coefficients": fit.coefficients}
     notes = [f"{name} is constant in these lives, and was left out." for name in constant]
+    regress = partial(
+        analysis.value_regression, subject.recording, varying or PREDICTORS, seed=subject.seed
+    )
+    try:
+        fit = regress()
+    except TooLittleData as cause:  # time-outs censor the realised return, but not the value
+        fit = regress([target for target in TARGETS if target != "realised_return"])
+        notes.append(str(cause))
+    tables = {"regression": fit.summary, "regression_coefficients": fit.coefficients}
     return Result(analysis.plot_regression(fit), tables, notes)
 
 
