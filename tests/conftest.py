@@ -1,10 +1,14 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
+
+import visforage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
@@ -50,3 +54,37 @@ def small():
 def set_options():
     """Turn overrides into `--set` options."""
     return lambda overrides: [f"--set={key}={value}" for key, value in overrides.items()]
+
+
+@pytest.fixture(scope="session")
+def make_agent(tmp_path_factory):
+    """Save a newly initialised brain as a run, and load it."""
+
+    def make(preset="default", changes=None, scenario="apples", seed=0, name="run"):
+        out = tmp_path_factory.mktemp("agent") / name
+        visforage.pretrain(scenario, preset, out=out, images=0, seed=seed, overrides=changes)
+        return visforage.load(out, trust_code=True)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    def wait(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def all_gone():
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return lambda processes: all(map(gone, processes))

@@ -5,6 +5,9 @@ from typing import Any
 
 import gymnasium
 
+from visforage.folders import cache_compiled_code
+
+cache_compiled_code()
 gymnasium.register(
     "visforage/Forage-v0",
     entry_point="visforage.world.environments:ForageEnv",
@@ -15,6 +18,10 @@ gymnasium.register(
 _PUBLIC = {
     "train": "training.supervisor",
     "resume": "training.supervisor",
+    "pretrain": "training.pretraining",
+    "study": "studies.running",
+    "load_study": "studies.results",
+    "Mechanism": "world.ecology",
     "load": "runs.agent",
     "example_run": "runs.folder",
     "watch": "viewer.watching",

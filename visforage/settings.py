@@ -148,7 +148,11 @@ class Layers:
                         into[key] = {}
                     merge(into[key], value, (*at, str(key)))
                     continue
-                if key == "path" and isinstance(value, str | Path):
+                if (
+                    str(key).rpartition(".")[2] == "path"
+                    and isinstance(value, str | Path)
+                    and "settings" not in at
+                ):
                     value = str(((folder or Path()) / Path(value).expanduser()).resolve())
                 into[key] = value
                 self.sources.append(((*at, str(key)), source))

@@ -2,37 +2,9 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-import torch
 
 import visforage
-from visforage.brain.model import Brain
-from visforage.runs.checkpoint import save_checkpoint
-from visforage.runs.config import RunConfig, load_agent_spec
-from visforage.runs.folder import RunFolder
 from visforage.runs.recording import Recording
-from visforage.world.niche import build_niche
-
-
-@pytest.fixture(scope="session")
-def make_agent(tmp_path_factory):
-    """Save a newly initialised brain as a run, and load it."""
-
-    def make(preset="default", changes=None, scenario="apples", seed=0, name="run"):
-        spec, niche = load_agent_spec(preset, changes), build_niche(scenario)
-        config = RunConfig(
-            seed=seed,
-            frames=1,
-            stimuli_digest=niche.stimuli_digest,
-            scenario=niche.scenario,
-            agent=spec,
-        )
-        run = RunFolder.create(tmp_path_factory.mktemp("agent") / name, config)
-        torch.manual_seed(seed)
-        brain = Brain(spec.brain, spec.training.discount)
-        save_checkpoint(run, 1, {"brain": brain.state_dict()})
-        return visforage.load(run.path)
-
-    return make
 
 
 @pytest.fixture(scope="session")

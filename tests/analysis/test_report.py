@@ -10,9 +10,10 @@ import pytest
 import visforage
 from visforage.analysis import lifespans
 from visforage.analysis.plots.canvas import Plot
-from visforage.analysis.report import page, sections
+from visforage.analysis.report import page, sections, subject
 from visforage.errors import InputError
 
+USUAL_SECTIONS = len(sections.SECTIONS) + 1  # and sparseness
 SMALL = {"brain.image_size": [40, 30], "brain.retina.v1": None, "brain.retina.ganglion": None}
 SMALL |= {"brain.retina.bipolar.channels": 4, "brain.dense": [16], "brain.core.width": 8}
 ODD_LOOKS = ["=1+1", r"<b>$\x$"]
@@ -21,14 +22,14 @@ ODD_LOOKS = ["=1+1", r"<b>$\x$"]
 def test_the_example_agents_report_is_whole_and_labelled(agent, tmp_path, monkeypatch):
     figures, png = [], Plot.png
     monkeypatch.setattr(Plot, "png", lambda self: figures.append(self) or png(self))
-    monkeypatch.setattr(sections, "_SAMPLED_STEPS", 200)
-    monkeypatch.setattr(sections, "_CHANNELS_SHOWN", 4)
+    monkeypatch.setattr(subject, "_SAMPLED_STEPS", 200)
+    monkeypatch.setattr(subject, "CHANNELS_SHOWN", 4)
     monkeypatch.setattr(lifespans, "_REFERENCE_STEPS", 100)
     report = visforage.analyze(agent, tmp_path, lives=4, overrides={"time_limit_tics": 480})
     assert list(report.tables["regression"]["target"]) == ["value", "value_above_fasting"]
     assert "cut short too soon" in report.path.read_text()  # so there is no realised return
     html = report.path.read_text()
-    assert not report.skipped and html.count("<img") == len(figures) == len(sections.SECTIONS)
+    assert not report.skipped and html.count("<img") == len(figures) == USUAL_SECTIONS
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', html))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["index.html", "tables"]
     embedded = dict(re.findall(r'download="(.*?)" href="data:text/csv;base64,(.*?)"', html))
@@ -62,7 +63,7 @@ def test_one_life_of_an_untrained_agent_with_odd_names(make_agent, tmp_path, cli
     assert (
         "only one life" in result["skipped"]["Decoding"] and result["skipped"]["Decoding"] in html
     )
-    assert html.count("<img") == len(sections.SECTIONS) - len(result["skipped"]) > 12
+    assert html.count("<img") == USUAL_SECTIONS - len(result["skipped"]) > 12
     assert "<b>" not in html and "<i>" not in html and "&lt;b&gt;" in html
     assert set(pd.read_csv(run / "report/tables/pickups.csv")["look"]) == {"'=1+1", ODD_LOOKS[1]}
 

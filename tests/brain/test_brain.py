@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from visforage.brain import cores
-from visforage.brain.auxiliary import next_intake
+from visforage.brain.auxiliary import make_losses, next_intake
 from visforage.brain.fused import elu_pool
 from visforage.brain.model import Brain
 from visforage.brain.retina import Adaptation
@@ -18,7 +18,7 @@ from visforage.runs.config import Machine, Recipe, load_agent_spec
 from visforage.settings import names_in
 from visforage.training.hardware import speed_up
 
-PRESETS = names_in(shipped("configs") / "agents")
+PRESETS = [name for name in names_in(shipped("configs") / "agents") if "trials" not in name]
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
@@ -68,7 +68,8 @@ def test_every_preset_names_its_layers_and_shares_the_recipe(preset):
     for name, shape in brain.spec.retina_shapes().items():
         assert thought.activity[name].shape == (2, *shape)
     spec = load_agent_spec(preset)
-    assert spec.training == Recipe() and not any(loss.weight for _, loss in spec.auxiliary)
+    assert spec.training.model_copy(update={"life_limit_tics": None}) == Recipe()
+    assert not make_losses(spec.auxiliary, brain)
 
 
 @pytest.mark.parametrize("given_senses", [[], ["satiety"], ["intake", "previous_action"]])

@@ -6,24 +6,22 @@ import pytest
 import torch
 from sample_factory.utils.attr_dict import AttrDict
 
-from visforage.runs.config import RunConfig, load_agent_spec
-from visforage.runs.folder import RunFolder
+from visforage.runs.config import load_agent_spec
+from visforage.runs.planning import describe_run, prepare_run
 from visforage.training import hardware
-from visforage.training.job import Job, Report
+from visforage.training.job import Report
 from visforage.training.journal import Journal
 from visforage.training.learner import ForageLearner
+from visforage.training.supervisor import begin_run
 from visforage.training.trainer import Workers
-from visforage.world.niche import build_niche
 from visforage.world.tally import Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
 
 
-def job_in(folder, agent=None, scenario=None, name="apples"):
-    niche = build_niche(name, scenario)
-    spec = load_agent_spec("default", agent)
-    config = RunConfig(seed=0, frames=10**7, stimuli_digest="", scenario=niche.scenario, agent=spec)
-    return Job(RunFolder.create(folder, config), config, niche)
+def job_in(folder, agent=None, scenario=None, name="apples", preset="default"):
+    config = describe_run(name, preset, 10**7, None, 0, {**(agent or {}), **(scenario or {})})
+    return begin_run(*prepare_run(config), folder)
 
 
 @contextmanager
@@ -40,9 +38,20 @@ def first_batch(job):
         workers.kill()
 
 
-@pytest.mark.parametrize("core", ["feedforward", "stack", "gru", "lstm"])
-def test_the_learner_recomputes_what_the_worker_acted_on(tmp_path, small, core):
-    agent = {**small, "brain.core.kind": core, "machine.device": "cpu", "machine.bfloat16": False}
+@pytest.mark.parametrize(
+    "brain",
+    [
+        *({"core.kind": kind} for kind in ("feedforward", "stack", "gru", "lstm")),
+        {"belief.latents": 3},
+        {"belief.latents": 3, "memory": False},
+        {"retina.lgn.noise": 3, "retina.ganglion.noise": 1},
+        {"metabolism": {"layers": ["lgn", "core"], "satiety_per_tic": 1}},
+    ],
+    ids=str,
+)
+def test_the_learner_recomputes_what_the_worker_acted_on(tmp_path, small, brain):
+    agent = {**small, "machine.device": "cpu", "machine.bfloat16": False}
+    agent |= {f"brain.{key}": value for key, value in brain.items()}
     with first_batch(job_in(tmp_path, agent, {"satiety.start": 20})) as (learner, batch, _):
         assert batch["dones"].sum() >= 8 and batch["obs"]["image"].dtype == torch.uint8
         prepared, _, _ = learner._prepare_batch(batch)
@@ -103,3 +112,67 @@ def test_settings_follow_the_machine(monkeypatch):
     assert chosen(2, False) == ("cpu", 2, 1)
     assert chosen(2, False, "paper-rnn") == ("cpu", 2, 2)
     assert chosen(16, True) == ("cuda", 15, 1)
+
+
+def gradients(learner, batch, of_task):
+    """For each layer, the size of the gradient of PPO's own losses, or of the others."""
+    prepared = AttrDict(learner._prepare_batch(batch)[0])
+    _, policy_loss, *_, summaries = learner._calculate_losses(prepared, 0)
+    loss = (
+        policy_loss + summaries["pure_value_loss"] if of_task else sum(learner._auxiliary.values())
+    )
+    learner.model.zero_grad()
+    loss.backward()
+    return {
+        name: sum(float(each.grad.norm()) for each in module.parameters() if each.grad is not None)
+        for name, module in learner.model.brain.modules_by_layer().items()
+    }
+
+
+@pytest.mark.parametrize(("preset", "reached"), [("belief", False), ("rl2", True)])
+def test_policy_gradients_reach_the_belief_only_on_request(tmp_path, small, preset, reached):
+    with first_batch(job_in(tmp_path, small, name="blocks", preset=preset)) as (learner, batch, _):
+        assert batch["rewards"].shape == (4, 200)
+        assert (gradients(learner, batch, of_task=True)["belief"] > 0) == reached
+        assert bool(learner._auxiliary) != reached
+
+
+@pytest.mark.parametrize(("layer", "weight"), [("lgn", 0), ("lgn", 1), ("dense1", 1)])
+def test_the_reconstruction_weight_runs_from_task_to_decoder(tmp_path, small, layer, weight):
+    loss = {"layer": layer, "weight": weight, "variational": layer == "dense1"}
+    with first_batch(job_in(tmp_path, {**small, "auxiliary.reconstruction": loss})) as (
+        learner,
+        batch,
+        _,
+    ):
+        task = gradients(learner, learner.copy_batch(list(range(4))), of_task=True)
+        decoder = gradients(learner, batch, of_task=False)
+        for name in ("bipolar", layer):
+            assert (task[name] > 0, decoder[name] > 0) == (weight == 0, weight == 1)
+        assert task["core"] > 0 == decoder["core"]
+        first = learner._auxiliary["reconstruction"].item()
+        for _ in range(25):
+            learner.train(learner.copy_batch(list(range(4))))
+        assert learner._auxiliary["reconstruction"].item() < first / 2
+
+
+def test_the_activity_loss_quietens_its_layers_and_frozen_ones_stay(tmp_path, small):
+    agent = {**small, "auxiliary.activity": {"layers": ["lgn"], "weight": 5}}
+    with first_batch(job_in(tmp_path, {**agent, "transfer.freeze": ["bipolar"]})) as (learner, *_):
+        layers, levels = learner.model.brain.modules_by_layer(), []
+        before = {name: layers[name].weight.clone() for name in ("bipolar", "lgn")}
+        for _ in range(25):
+            learner.train(learner.copy_batch(list(range(4))))
+            levels.append(learner._auxiliary["activity"].item())
+        assert levels[-1] < levels[0] / 2
+        assert [torch.equal(layers[name].weight, was) for name, was in before.items()] == [
+            True,
+            False,
+        ]
+
+
+def test_activity_is_paid_for_in_training_and_lives_can_be_cut_short(tmp_path, small):
+    agent = {**small, "brain.metabolism": {"layers": ["v1"], "satiety_per_tic": 1}}
+    with first_batch(job_in(tmp_path, {**agent, "training.life_limit_tics": 40})) as (*_, workers):
+        lives = workers.lives
+        assert lives.lifespan_mean == 40 and 0.1 < lives.costs["activity"] / lives.tics < 2

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from visforage.runs.config import Recipe
+from visforage.runs.config import load_agent_spec
 from visforage.training.optimiser import Optimiser, orthogonalise
 
 
@@ -27,7 +27,9 @@ def test_a_restored_optimiser_takes_the_same_steps(kind):
     def make():
         torch.manual_seed(0)
         layer = torch.nn.Conv2d(3, 4, 2).to(memory_format=torch.channels_last)
-        return layer, Optimiser(dict(layer.named_parameters()), Recipe(optimiser=kind))
+        return layer, Optimiser(
+            dict(layer.named_parameters()), load_agent_spec("default", {"training.optimiser": kind})
+        )
 
     def step(layer, optimiser):
         layer.zero_grad()
@@ -43,3 +45,15 @@ def test_a_restored_optimiser_takes_the_same_steps(kind):
     second[0].load_state_dict(first[0].state_dict())
     second[1].restore({name: each.contiguous() for name, each in first[1].tensors().items()})
     assert [step(*first) for _ in range(3)] == [step(*second) for _ in range(3)]
+
+
+def test_a_belief_has_its_own_step_size_and_clip():
+    settings = {"brain.belief": {"learning_rate": 0.01, "gradient_clip": 0.5}}
+    named = {name: torch.nn.Parameter(torch.zeros(4)) for name in ("brain.belief.x", "brain.x")}
+    optimiser = Optimiser(named, load_agent_spec("belief", settings))
+    for each in named.values():
+        each.grad = torch.full((4,), 100.0)
+    optimiser.schedule(updates=100, spent=0)
+    optimiser.step()
+    assert [each.grad.norm().item() for each in named.values()] == pytest.approx([0.5, 6])
+    assert [-each[0].item() for each in named.values()] == pytest.approx([0.01, 0.0015], rel=1e-3)

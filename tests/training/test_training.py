@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,13 +29,6 @@ def weights(run):
     return torch.cat([each.flatten() for each in visforage.load(run).brain.parameters()])
 
 
-def frames_logged(run):
-    try:
-        return pd.read_csv(run / "progress.csv").frames.max()
-    except FileNotFoundError:
-        return 0
-
-
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, small):
     settings = {**small, "machine.reproducible": True, "satiety.start": 30}
@@ -50,7 +42,7 @@ def copy(run, tmp_path):
 
 
 @pytest.fixture
-def training(tmp_path, small, set_options):
+def training(tmp_path, small, set_options, wait_until):
     """A long run in a terminal's process group of its own, once it has begun to learn."""
     for name in ("cwd", "tmp"):
         (tmp_path / name).mkdir()
@@ -64,28 +56,13 @@ def training(tmp_path, small, set_options):
         text=True,
         start_new_session=True,
     )
-    wait_until(lambda: frames_logged(tmp_path / "run") > 4000 or process.poll() is not None)
+    wait_until(
+        lambda: RunFolder(tmp_path / "run").frames_logged > 4000 or process.poll() is not None
+    )
     yield process
     if process.poll() is None:
         process.kill()
     process.communicate()
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-def all_gone(processes):
-    def gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(gone, processes))
 
 
 def test_a_run_folder_holds_its_settings_and_its_history(run):
@@ -113,7 +90,9 @@ def test_an_agent_learns_to_forage(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_run_leaves_nothing_behind_and_resumes(training, tmp_path, cli, number):
+def test_a_stopped_run_leaves_nothing_behind_and_resumes(
+    training, tmp_path, cli, number, wait_until, all_gone
+):
     family, run = training.children(recursive=True), tmp_path / "run"
     assert sum(each.name() == "vizdoom" for each in family) == 4
     mapped = {region.path for each in family for region in each.memory_maps()}
@@ -135,21 +114,25 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(training, tmp_path, cli
     assert 0 < (weights(run) - before).abs().max() < 1e-3  # one small step on from where it was
 
 
-def test_no_process_outlives_a_command_killed_outright(training):
+def test_no_process_outlives_a_command_killed_outright(training, wait_until, all_gone):
     family = training.children(recursive=True)
     training.kill()
     wait_until(lambda: all_gone(family), 10)
 
 
-def test_training_carries_on_after_an_engine_dies(training, tmp_path):
-    family = training.children(recursive=True)
-    next(each for each in family if each.name() == "vizdoom").kill()
-    wait_until(lambda: all_gone(family))
-    frames = RunFolder(tmp_path / "run").frames
-    wait_until(lambda: frames_logged(tmp_path / "run") > frames)
+@pytest.mark.parametrize("depth", [1, 2, 3], ids=["trainer", "worker", "engine"])
+def test_training_carries_on_after_a_process_dies(training, tmp_path, depth, wait_until, all_gone):
+    family, victim, run = training.children(recursive=True), training, RunFolder(tmp_path / "run")
+    for _ in range(depth):
+        victim = victim.children()[0]
+    victim.kill()
+    wait_until(lambda: all_gone(family) and len(training.children(recursive=True)) == len(family))
+    frames = run.frames
+    wait_until(lambda: run.frames_logged > frames)
     training.terminate()
     result = json.loads(training.communicate(timeout=60)[0])
-    assert result["restarts"] == 1 and result["frames"] > frames > 4000
+    assert result["restarts"] == 1 and result["frames"] > frames
+    assert (frames > 4000) == (depth > 1)  # only the trainer can save
 
 
 def test_a_failure_at_the_start_is_reported_with_its_cause(tmp_path, small):

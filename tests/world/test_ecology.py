@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 import visforage
 from visforage.engine.affinity import Together
+from visforage.engine.process import Pose
 from visforage.world import foragers
 from visforage.world.ecology import Life
+from visforage.world.mechanisms import mechanisms_of
 from visforage.world.niche import build_niche, stimuli_of
 from visforage.world.world import World
 
@@ -20,7 +22,8 @@ def niche_with(**groups):
 
 
 def life_of(niche, seed=0, exemplars="training"):
-    return Life(niche, exemplars, np.random.default_rng(seed))
+    mechanisms = [make() for make in mechanisms_of(niche.scenario)]
+    return Life(niche, exemplars, np.random.default_rng(seed), Pose(0, 0, 0), mechanisms)
 
 
 def item_worth(life, value):
@@ -41,24 +44,47 @@ def world():
     step_tics=st.integers(1, 16),
     time_limit=st.integers(1, 400),
     reach=st.floats(100, 600),
+    move_cost=st.sampled_from([0, 0.3]),
+    activity_cost=st.sampled_from([0, 0.2]),
+    rule=st.sampled_from([None, {"reliability": 0.7, "block_tics": [5, 40], "drift": 0.2}]),
+    predators=st.integers(0, 5),
 )
 def test_the_ledger_balances_in_every_life(
-    world, seed, start, headroom, drain, step_tics, time_limit, reach
+    world,
+    seed,
+    start,
+    headroom,
+    drain,
+    step_tics,
+    time_limit,
+    reach,
+    move_cost,
+    activity_cost,
+    rule,
+    predators,
 ):
     satiety = {"start": start, "ceiling": start + headroom, "drain_per_tic": drain}
     changes = {"satiety": satiety, "step_tics": step_tics, "time_limit_tics": time_limit}
+    changes |= {"satiety.move_cost_per_tic": move_cost, "rule": rule}
+    changes |= {"predators": {"count": predators, "looks": ["blue"], "sight_distance": 60}}
     scenario = visforage.load_scenario("apples", {**changes, "arena.item_range": reach})
-    world.niche = replace(world.niche, scenario=scenario)
+    world.niche, world._mechanisms = (
+        replace(world.niche, scenario=scenario),
+        mechanisms_of(scenario),
+    )
     pickups = []
     with Together([world.engine]):
         world.reset(np.random.default_rng(seed))
         while not world.life.over:
-            assert 0 <= world.step(foragers.indiscriminate(world).argmax()) <= 1 + 1e-9
+            assert (
+                0 <= world.step(foragers.indiscriminate(world).argmax(), activity_cost) <= 1 + 1e-9
+            )
             assert 0 <= world.life.satiety <= start + headroom
-            pickups += world.eaten
+            pickups += world.life.eaten
     life = world.life
     intake, waste = sum(each.intake for each in pickups), sum(each.waste for each in pickups)
-    assert start + intake - waste - life.drain == pytest.approx(life.satiety, abs=1e-6)
+    lost = life.drain + sum(life.costs.values())
+    assert start + intake - waste - lost == pytest.approx(life.satiety, abs=1e-6)
     assert (life.tics - 1) * drain - 1e-6 <= life.drain <= life.tics * drain + 1e-5
     assert life.starved != life.timed_out and life.tics <= time_limit
     assert len({each.item.id for each in pickups}) == len(pickups)
@@ -100,6 +126,7 @@ def test_refill_follows_its_settings():
     )
     for _ in range(30):
         life.advance([])
+        life.prepare()
     assert Counter(item.kind.look for item in life.items.values()) == {"red": 40, "blue": 5}
 
 

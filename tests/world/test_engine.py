@@ -9,7 +9,7 @@ import pytest
 from visforage.engine import process, screen
 from visforage.engine.affinity import Together
 from visforage.engine.process import ACTIONS, Engine, Pose
-from visforage.engine.stage import MAX_SPRITES, compile_stage
+from visforage.engine.stage import MAX_SPRITES, Scenery, compile_stage
 from visforage.errors import InputError, VisforageError
 from visforage.stimuli.load import load_stimuli
 from visforage.stimuli.spec import Stimuli
@@ -168,7 +168,7 @@ def test_rendered_cifar_sprites_are_within_31_decibels(reference_data):
         Stimuli(source="cifar10", path=reference_data / "cifar10_sample.npz"), looks
     )
     errors = []
-    with closing(Engine(compile_stage(stimuli, 8000), SIZE)) as engine:
+    with closing(Engine(compile_stage(stimuli, Scenery(8000)), SIZE)) as engine:
         for sprite in range(0, len(stimuli.images), 25):
             seen = photograph(engine, sprite, 32).astype(float)
             errors.append(np.mean((seen - stimuli.images[sprite, : len(seen), :, :3]) ** 2))
@@ -186,11 +186,11 @@ def test_any_image_of_the_largest_set_can_appear(tmp_path):
     spec = Stimuli(source="images", path=tmp_path / "codes.npz", held_out=2500)
     stimuli = load_stimuli(spec, ["0", "1"])
     with pytest.raises(InputError, match="not 70,000"):
-        compile_stage(stimuli, 8000)
+        compile_stage(stimuli, Scenery(8000))
     for chosen in (~stimuli.held_out, stimuli.held_out):
         numbers = np.flatnonzero(chosen)
         sample = np.random.default_rng(0).choice(numbers, 40)
-        with closing(Engine(compile_stage(stimuli, 8000, chosen), SIZE)) as engine:
+        with closing(Engine(compile_stage(stimuli, Scenery(8000), chosen), SIZE)) as engine:
             for sprite in [*numbers[[0, 15, 16, 511, 512, -2, -1]], *sample]:
                 seen = photograph(engine, sprite, 8)
                 assert np.array_equal(seen > 127, stimuli.images[sprite, ..., :3] > 127), sprite

@@ -7,7 +7,10 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import visforage
 from visforage.errors import InputError
+from visforage.folders import shipped
+from visforage.settings import names_in
 
+DRAWN = sorted(set(names_in(shipped("scenarios"))) - {"mnist", "fashion-mnist", "cifar10"})
 DENSE = {"arena.item_range": 250, "time_limit_tics": 60}
 
 
@@ -15,7 +18,7 @@ def make(**options):
     return closing(gymnasium.make("visforage/Forage-v0", **options))
 
 
-@pytest.mark.parametrize("scenario", ["apples", "apples-graded", "gabors"])
+@pytest.mark.parametrize("scenario", DRAWN)
 @pytest.mark.filterwarnings("error")
 def test_gymnasium_accepts_the_environment(scenario):
     with make(scenario=scenario, render_mode="rgb_array") as env:

@@ -25,7 +25,9 @@ def pickup_frequency(recording: Recording) -> pd.DataFrame:
         pickups.set_index(["life", "item"])["tic"].rename("eaten"), on=["life", "item"]
     )
     lifespan = items["life"].map(recording.lives.set_index("life")["lifespan_tics"])
-    items["standing"] = items["eaten"].fillna(lifespan) - items["tic"]
+    revalued = items.groupby(["life", "item"])["tic"].shift(-1)
+    items["eaten"] = items["eaten"].where(revalued.isna())
+    items["standing"] = revalued.fillna(items["eaten"]).fillna(lifespan) - items["tic"]
     table = items.groupby(_CLASS, as_index=False).agg(
         appeared=("item", "size"), pickups=("eaten", "count"), available_share=("standing", "sum")
     )

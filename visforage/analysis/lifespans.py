@@ -11,11 +11,12 @@ import pandas as pd
 from scipy import stats
 
 from visforage.analysis.checks import require_lives
+from visforage.errors import InputError
 from visforage.folders import cache, replacing
 from visforage.runs.evaluation import evaluate_policy
 from visforage.runs.policies import Policy, ScriptedPolicy
 from visforage.runs.recording import Recording
-from visforage.world.foragers import FORAGERS
+from visforage.world.foragers import reference_foragers
 from visforage.world.niche import Niche, ScenarioLike, build_niche
 
 _COLUMNS = ["lives", "lifespan_mean", "lifespan_sem", "timed_out", "nourishment_share"]
@@ -66,15 +67,24 @@ def measure_lifespans(
 def reference_lifespans(
     scenario: ScenarioLike | Recording, lives: int | None = None, seed: int = 0
 ) -> pd.DataFrame:
-    """The four reference foragers in a niche, measured once and then read from the cache.
+    """The reference foragers in a niche, measured once and then read from the cache.
 
     By default each gets 30 lives, or about 6,000 steps' worth if that is fewer.
     """
+    if isinstance(scenario, Recording) and (code := scenario.about.scenario.code):
+        raise InputError(
+            f"{scenario.path} would run Python code from {code.path}. If you trust it, pass "
+            "`recording.about.scenario` in place of the recording."
+        )
     niche = build_niche(scenario.about.scenario if isinstance(scenario, Recording) else scenario)
     key = f"{version('visforage')} {niche.scenario.model_dump_json()} {lives} {seed}"
+    key += niche.scenario.code.path.read_bytes().hex() if niche.scenario.code else ""
     path = cache("references") / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.parquet"
     if not path.exists():
-        policies = {name: ScriptedPolicy(each, _SMALLEST_IMAGE) for name, each in FORAGERS.items()}
+        policies = {
+            name: ScriptedPolicy(each, _SMALLEST_IMAGE)
+            for name, each in reference_foragers(niche.scenario).items()
+        }
         count, enough = (30, _REFERENCE_STEPS) if lives is None else (lives, None)
         table = measure_lifespans(policies, niche, count, seed, worlds=2, enough_steps=enough)
         with replacing(path) as partial:

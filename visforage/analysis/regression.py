@@ -25,6 +25,7 @@ PREDICTORS = (
     "poison_distance",
     "poison_in_view",
 )
+BELIEF_TERMS = ("belief_uncertainty", "predicted_nourishment", "predicted_poison")
 TARGETS = ("value", "realised_return", "value_above_fasting")
 MAX_PREDICTORS = 64
 _NOISE_WINDOW_TICS = 20
@@ -48,14 +49,20 @@ class Regression(NamedTuple):
     the same in standard deviations, `unique_r2` (lost without it) and `alone_r2`."""
 
 
+def predictors_of(recording: Recording) -> list[str]:
+    """`PREDICTORS`, and those of `BELIEF_TERMS` that the recorded agent has."""
+    return [*PREDICTORS, *(name for name in BELIEF_TERMS if name in recording.steps)]
+
+
 def value_regression(
     recording: Recording,
-    predictors: Sequence[str] = PREDICTORS,
+    predictors: Sequence[str] | None = None,
     targets: Sequence[str] = TARGETS,
     **options: Any,
 ) -> Regression:
     """`regress` each target on columns of `step_variables`, or any added to `recording.steps`."""
     table = step_variables(recording)
+    predictors = predictors_of(recording) if predictors is None else predictors
     window = max(2, round(_NOISE_WINDOW_TICS / recording.about.scenario.step_tics))
     options = {"smoothing_steps": window, **options}
     fits = [regress(table, target, predictors, **options) for target in _listed(targets)]

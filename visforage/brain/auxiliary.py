@@ -6,9 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from visforage.brain.model import Brain
-from visforage.brain.spec import Auxiliary, NextIntake
-from visforage.engine.process import ACTIONS
+from visforage.brain.model import Activity, Brain, mean_activity
+from visforage.brain.reconstruction import Decoder
+from visforage.brain.retina import scale_gradient, to_contrast
+from visforage.brain.spec import ActivityCost, Auxiliary, NextIntake, Reconstruction
+
+_RECONSTRUCT_EVERY = 4  # neighbouring frames are much alike
 
 
 class Experience(NamedTuple):
@@ -21,23 +24,33 @@ class Experience(NamedTuple):
     actions: Tensor
     ended: Tensor
     """Whether a life ended with this step. The next senses are then another life's."""
+    activity: Activity
+    """The layers that the losses ask for."""
 
 
-class NextIntakeLoss(nn.Module):
+class Loss(nn.Module):
+    """Maps an `Experience` to a scalar, which is added to PPO's loss `weight` times."""
+
+    weight: float
+    layers: tuple[str, ...] = ()
+
+
+class NextIntakeLoss(Loss):
     """Cross-entropy of the next intake within the horizon: poison, none or nourishment."""
 
     def __init__(self, spec: NextIntake, brain: Brain) -> None:
         super().__init__()
-        self.horizon_steps = spec.horizon_steps
+        self.weight, self.horizon_steps = spec.weight, spec.horizon_steps
+        self.actions = brain.spec.actions
         self.head = nn.Sequential(
-            nn.Linear(brain.readout_width + len(ACTIONS), 64), nn.ReLU(), nn.Linear(64, 3)
+            nn.Linear(brain.readout_width + self.actions, 64), nn.ReLU(), nn.Linear(64, 3)
         )
 
     def forward(self, experience: Experience) -> Tensor:
         sign, known = next_intake(
             experience.senses["intake"][:, 1:, 0], experience.ended, self.horizon_steps
         )
-        actions = nn.functional.one_hot(experience.actions, len(ACTIONS))
+        actions = nn.functional.one_hot(experience.actions, self.actions)
         logits = self.head(torch.cat([experience.features, actions], -1))
         losses = nn.functional.cross_entropy(logits.transpose(1, 2), sign + 1, reduction="none")
         return (losses * known).sum() / known.sum().clamp(min=1)
@@ -59,9 +72,48 @@ def next_intake(intake: Tensor, ended: Tensor, horizon_steps: int) -> tuple[Tens
     return sign, known
 
 
-LOSSES = {"next_intake": NextIntakeLoss}
+class ActivityLoss(Loss):
+    """The mean absolute activity of some layers."""
+
+    def __init__(self, spec: ActivityCost, brain: Brain) -> None:
+        super().__init__()
+        self.weight, self.layers = spec.weight, spec.layers
+
+    def forward(self, experience: Experience) -> Tensor:
+        activity = {name: experience.activity[name].flatten(0, 1) for name in self.layers}
+        return mean_activity(activity, self.layers).mean()
+
+
+class ReconstructionLoss(Loss):
+    """The squared error of the redrawn frame. It shares the layer's learning with the task."""
+
+    weight = 1.0
+
+    def __init__(self, spec: Reconstruction, brain: Brain) -> None:
+        super().__init__()
+        self.spec, self.layers, self.grey = spec, (spec.layer,), brain.spec.grey
+        self.decoder = Decoder(spec, brain.spec)
+        brain.task_shares[spec.layer] = 1 - spec.weight
+
+    def forward(self, experience: Experience) -> Tensor:
+        activity = experience.activity[self.spec.layer][:, ::_RECONSTRUCT_EVERY].flatten(0, 1)
+        images = experience.senses["image"][:, :-1:_RECONSTRUCT_EVERY].flatten(0, 1)
+        activity = scale_gradient(activity.float(), self.spec.weight)
+        divergence: Tensor | float = 0.0
+        if self.spec.variational:
+            activity, divergence = self.decoder.sample(activity)
+        error = nn.functional.mse_loss(self.decoder(activity), to_contrast(images, self.grey))
+        return error + self.spec.kl_weight * divergence
+
+
+LOSSES = {
+    "next_intake": NextIntakeLoss,
+    "activity": ActivityLoss,
+    "reconstruction": ReconstructionLoss,
+}
 
 
 def make_losses(spec: Auxiliary, brain: Brain) -> nn.ModuleDict:
-    """A module for each loss that has a weight."""
-    return nn.ModuleDict({name: LOSSES[name](each, brain) for name, each in spec if each.weight})
+    """A module for each loss that is turned on."""
+    losses = {name: LOSSES[name](each, brain) for name, each in spec if each}
+    return nn.ModuleDict({name: loss for name, loss in losses.items() if loss.weight})

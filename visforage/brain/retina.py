@@ -1,13 +1,15 @@
 """The model retina: named convolutional layers from photoreceptors to cortex."""
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable, Collection, Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from visforage.brain.fused import elu_pool
-from visforage.brain.spec import Activation, BrainSpec
+from visforage.brain.spec import Activation, BrainSpec, RetinaLayer
+from visforage.errors import InputError
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
@@ -16,8 +18,9 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "linear": lambda x: x,
 }
 MID_GREY = 127.5
-_CONTRAST_UNIT = 64
-_BLACK = torch.tensor(-MID_GREY / _CONTRAST_UNIT)
+CONTRAST_UNIT = 64
+OUTPUT = "retinal output"
+_BLACK = torch.tensor(-MID_GREY / CONTRAST_UNIT)
 _CHUNK_VALUES = 4_000_000
 
 
@@ -34,6 +37,17 @@ def gain_for(activation: Activation) -> float:
     return 2**0.5 if activation == "relu" else 1.0
 
 
+def to_contrast(images: Tensor, grey: bool) -> Tensor:
+    """From (frames, height, width, RGB) in 0-255 to (frames, channels, height, width) near ±2."""
+    x = torch.add(_BLACK, images, alpha=1 / CONTRAST_UNIT)
+    return (x.mean(-1, keepdim=True) if grey else x).permute(0, 3, 1, 2)
+
+
+def scale_gradient(x: Tensor, share: float) -> Tensor:
+    """The same values, through which only `share` of a gradient flows back."""
+    return x if share == 1 else torch.lerp(x.detach(), x, share)
+
+
 class Retina(nn.Module):
     """Takes (frames, height, width, RGB) in 0-255, as uint8 or float."""
 
@@ -43,54 +57,85 @@ class Retina(nn.Module):
         self.fused = False
         """Use the kernels in `fused.py`, which need float32 on a CPU."""
         self.convolutions = nn.ModuleList()
-        channels = 1 if spec.grey else 3
-        for layer in spec.retina.values():
-            convolution = nn.Conv2d(
-                channels, layer.channels, layer.kernel, layer.stride, layer.padding
-            )
-            initialise(convolution, gain_for(spec.activation))
-            convolution.weight.data = convolution.weight.to(memory_format=torch.channels_last).data
-            self.convolutions.append(convolution)
-            channels = layer.channels
-        largest = max(
-            channels * height * width * layer.pool**2
-            for (channels, height, width), layer in zip(
-                spec.retina_shapes().values(), spec.retina.values(), strict=True
-            )
-        )
+        shape, largest = (1 if spec.grey else 3, *spec.image_size[::-1]), 1
+        for layer, following in zip(
+            spec.retina.values(), spec.retina_shapes().values(), strict=True
+        ):
+            self.convolutions.append(_make_layer(layer, shape, gain_for(spec.activation)))
+            shape, largest = following, max(largest, math.prod(following) * layer.pool**2)
         self.chunk_frames = max(1, _CHUNK_VALUES // largest)
         """A CPU is fastest on as many frames as keep a layer's activity in its cache."""
 
-    def forward(self, images: Tensor, keep: Collection[str] = ()) -> dict[str, Tensor]:
-        """The activity (frames, channels, height, width) of the last layer and those in `keep`."""
-        if images.is_cuda or len(images) <= self.chunk_frames:
-            return self._see(images, keep)
-        parts = [self._see(chunk, keep) for chunk in images.split(self.chunk_frames)]
+    def forward(
+        self,
+        images: Tensor,
+        keep: Collection[str] = (),
+        noise: Tensor | None = None,
+        shares: Mapping[str, float] | None = None,
+    ) -> dict[str, Tensor]:
+        """The activity (frames, channels, height, width) of the layers in `keep`, and of `OUTPUT`.
+
+        `noise` is standard normal, (frames, `spec.noise_size`); without it no layer is noisy.
+        `shares` scales the gradients that flow back into a layer from those after it.
+        """
+        size, shares = self.chunk_frames, shares or {}
+        if images.is_cuda or len(images) <= size:
+            return self._see(images, keep, noise, shares)
+        parts = [
+            self._see(images[at], keep, None if noise is None else noise[at], shares)
+            for at in (slice(start, start + size) for start in range(0, len(images), size))
+        ]
         return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
-    def _see(self, images: Tensor, keep: Collection[str]) -> dict[str, Tensor]:
-        x = torch.add(_BLACK, images, alpha=1 / _CONTRAST_UNIT)
-        if self.spec.grey:
-            x = x.mean(-1, keepdim=True)
-        x = x.permute(0, 3, 1, 2)
-        activate = ACTIVATIONS[self.spec.activation]
-        kept = {}
+    def _see(
+        self,
+        images: Tensor,
+        keep: Collection[str],
+        noise: Tensor | None,
+        shares: Mapping[str, float],
+    ) -> dict[str, Tensor]:
+        x, kept = to_contrast(images, self.spec.grey), {}
         for (name, layer), convolve in zip(
             self.spec.retina.items(), self.convolutions, strict=True
         ):
-            x, side = convolve(x), layer.pool
-            if self.fused and self.spec.activation == "elu":
-                x, side = (
-                    (elu_pool(x, side), 1) if layer.pooling == "average" else (elu_pool(x, 1), side)
-                )
-            else:
-                x = activate(x)
-            if side > 1:
-                pool = functional.max_pool2d if layer.pooling == "max" else functional.avg_pool2d
-                x = pool(x, side, ceil_mode=True)
+            x = self._finish(convolve(x), layer)
+            if layer.noise and noise is not None:
+                own, noise = noise.tensor_split([x[0].numel()], 1)
+                x = x.add(own.reshape(x.shape), alpha=layer.noise)
             if name in keep:
                 kept[name] = x
-        return {**kept, name: x}
+            x = scale_gradient(x, shares.get(name, 1))
+        return {**kept, OUTPUT: x}
+
+    def _finish(self, x: Tensor, layer: RetinaLayer) -> Tensor:
+        """Activate, then pool."""
+        side, activation = layer.pool, "linear" if layer.code else self.spec.activation
+        if self.fused and activation == "elu":
+            if layer.pooling == "average":
+                return elu_pool(x, side)
+            x = elu_pool(x, 1)
+        else:
+            x = ACTIVATIONS[activation](x)
+        pool = functional.max_pool2d if layer.pooling == "max" else functional.avg_pool2d
+        return pool(x, side, ceil_mode=True) if side > 1 else x
+
+
+def _make_layer(layer: RetinaLayer, shape: tuple[int, ...], gain: float) -> nn.Module:
+    """The convolution, or the user's module, for an input of (channels, height, width)."""
+    if not layer.code:
+        module = nn.Conv2d(shape[0], layer.channels, layer.kernel, layer.stride, layer.padding)
+        initialise(module, gain)
+        module.weight.data = module.weight.to(memory_format=torch.channels_last).data
+        return module
+    own = layer.code.load(nn.Module)(**layer.code.settings)
+    with torch.no_grad():
+        _, channels, height, width = own(torch.zeros(2, *shape)).shape
+    if (channels, (width, height)) != (layer.channels, layer.size):
+        raise InputError(
+            f"{layer.code.path}: {layer.code.name} does not give what its layer declares. "
+            f"Use channels: {channels} and size: [{width}, {height}]."
+        )
+    return own
 
 
 class Adaptation(nn.Module):

@@ -1,4 +1,4 @@
-"""`record` and `analyze`."""
+"""`record`, `encounters` and `analyze`."""
 
 import sys
 import time
@@ -14,6 +14,7 @@ from visforage.cli.common import (
     Overrides,
     PolicyName,
     Seed,
+    TrustCode,
     emit,
     parse_overrides,
 )
@@ -40,6 +41,7 @@ def record(
     seed: Seed = 0,
     exemplars: Exemplars = None,
     overrides: Overrides = None,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Run an agent in fresh worlds, and store every step."""
@@ -60,11 +62,29 @@ def record(
             overrides=parse_overrides(overrides),
             seed=seed,
             exemplars=exemplars,
+            trust_code=trust_code,
             on_progress=lambda done: status.update(f"Recorded {done:,} steps"),
         )
     about = recording.about
     result = {"recording": recording.path, "lives": about.lives, "steps": about.steps}
     emit(result, f"{recording.path}: {about.lives:,} lives, {about.steps:,} steps", as_json)
+
+
+def encounters(
+    recording: Annotated[Path, typer.Argument(help="A recording's folder.")],
+    out: Annotated[Path | None, typer.Option(help="[default: RECORDING/encounters.csv]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a table of each item met and whether it was eaten, for `fit`."""
+    from visforage.analysis.encounters import encounter_table
+    from visforage.runs.recording import ABOUT_FILE, load_recording
+    from visforage.trials.outputs import check_destinations, write_table
+
+    loaded, out = load_recording(recording), out or recording / "encounters.csv"
+    check_destinations(out, None, recording / ABOUT_FILE)
+    write_table(table := encounter_table(loaded), out)
+    result = {"table": out, "encounters": len(table), "eaten": int(table["eaten"].sum())}
+    emit(result, f"{out}: {len(table):,} encounters, {result['eaten']:,} eaten", as_json)
 
 
 def analyze(
@@ -77,6 +97,7 @@ def analyze(
     seed: Seed = 0,
     exemplars: Exemplars = None,
     overrides: Overrides = None,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Write a report on what an agent does, values and sees."""
@@ -91,6 +112,7 @@ def analyze(
         overrides=parse_overrides(overrides),
         seed=seed,
         exemplars=exemplars,
+        trust_code=trust_code,
         on_progress=lambda stage: print(stage, file=sys.stderr),
     )
     for title, cause in report.skipped.items():

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from visforage.cli import analysis, scenarios, training, trials, viewing
+from visforage.cli import analysis, reference, scenarios, studies, training, trials, viewing
 from visforage.errors import InputError, VisforageError
 
 app = typer.Typer(
@@ -17,13 +17,17 @@ app = typer.Typer(
 for command in (
     training.train,
     training.resume,
+    training.pretrain,
     training.evaluate,
     viewing.watch,
     viewing.play,
     analysis.record,
+    analysis.encounters,
     analysis.analyze,
+    studies.study,
     trials.simulate,
     trials.fit,
+    reference.settings,
 ):
     app.command()(command)
 app.add_typer(scenarios.app, name="scenario")

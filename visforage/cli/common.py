@@ -19,7 +19,10 @@ OtherScenario = Annotated[
 ]
 PolicyName = Annotated[
     str | None,
-    typer.Option(help="In place of a run: idle, random, indiscriminate or nearest."),
+    typer.Option(help="In place of a run: a scripted forager, such as idle or nearest."),
+]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Run the Python code that the run names.")
 ]
 Exemplars = Annotated[
     str | None, typer.Option(help="training or held-out. [default: held-out, if there are any]")

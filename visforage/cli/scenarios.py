@@ -13,18 +13,21 @@ app = typer.Typer(help="List, inspect and compile scenarios.", no_args_is_help=T
 
 @app.command("list")
 def list_built_in(as_json: Json = False) -> None:
-    """List the built-in scenarios and agents."""
+    """List the built-in scenarios, agents and studies."""
     from visforage.folders import shipped
     from visforage.settings import names_in, read_yaml
 
-    folders = {"scenarios": shipped("scenarios"), "agents": shipped("configs") / "agents"}
+    folders = {
+        "scenarios": shipped("scenarios"),
+        **{kind: shipped("configs") / kind for kind in ("agents", "studies")},
+    }
     result = {
         kind: {name: read_yaml(folder / f"{name}.yaml")["description"] for name in names_in(folder)}
         for kind, folder in folders.items()
     }
     lines = []
     for kind, descriptions in result.items():
-        lines += [f"{kind}:", *(f"  {name:16}{text}" for name, text in descriptions.items())]
+        lines += [f"{kind}:", *(f"  {name:20}{text}" for name, text in descriptions.items())]
     emit(result, "\n".join(lines), as_json)
 
 
@@ -50,7 +53,10 @@ def show(
     for look, value in valid.pairs():
         values.setdefault(look, []).append(value)
     rows = [
-        (f"{look}: {', '.join(f'{value:+g}' for value in values[look])}", index)
+        (
+            f"{look}: {', '.join(f'{value:+g}' for value in values.get(look, ())) or 'inedible'}",
+            index,
+        )
         for index, look in enumerate(stimuli.looks)
     ]
     with replacing(out) as partial:

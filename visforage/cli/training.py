@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ from visforage.cli.common import (
     PolicyName,
     ScenarioName,
     Seed,
+    TrustCode,
     emit,
     parse_overrides,
 )
@@ -24,19 +26,30 @@ if TYPE_CHECKING:
     from visforage.training.supervisor import Training
 
 Minutes = Annotated[float | None, typer.Option(help="Stop after learning for this long.")]
+AgentName = Annotated[str, typer.Option(help="A preset's name or a YAML file.")]
+_COLUMNS = {
+    "lifespan (tics)": ("lifespan_mean", "{lifespan_mean:,.0f} ± {lifespan_sem:.0f}"),
+    "nourishment share": ("nourishment_share", "{nourishment_share:.0%}"),
+    "early share": ("early_share", "{early_share:.0%}"),
+    "bites a 1,000 tics": ("injuries_per_1000_tics", "{injuries_per_1000_tics:.2f}"),
+    "reward a trial": ("reward_mean", "{reward_mean:.4f} ± {reward_sem:.4f}"),
+}
+_ALWAYS = ("nourishment_share", "reward_mean")
 
 
 def train(
     scenario: ScenarioName,
-    agent: Annotated[str, typer.Option(help="A preset's name or a YAML file.")] = "default",
-    frames: Annotated[int | None, typer.Option(min=1, help="[default: 3000000]")] = None,
+    agent: AgentName = "default",
+    frames: Annotated[
+        int | None, typer.Option(min=1, help="[default: 3000000; on a task, 4000000 trials]")
+    ] = None,
     minutes: Minutes = None,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="A new folder. [default: in runs/]")] = None,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
-    """Train an agent to stay alive in a scenario."""
+    """Train an agent to stay alive in a scenario, or to earn reward on a two-armed trial task."""
     from visforage.training.supervisor import train
 
     changes = parse_overrides(overrides)
@@ -53,13 +66,50 @@ def resume(
     frames: Annotated[int | None, typer.Option(min=1, help="The new total.")] = None,
     minutes: Minutes = None,
     overrides: Overrides = None,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Continue a run from its latest checkpoint."""
     from visforage.training.supervisor import resume
 
     changes = parse_overrides(overrides)
-    _run(lambda: resume(run, frames=frames, minutes=minutes, overrides=changes), as_json)
+    _run(
+        lambda: resume(
+            run, frames=frames, minutes=minutes, overrides=changes, trust_code=trust_code
+        ),
+        as_json,
+    )
+
+
+def pretrain(
+    scenario: ScenarioName,
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    agent: AgentName = "default",
+    images: Annotated[int, typer.Option(min=0, help="Presentations in all.")] = 50_000,
+    seed: Seed = 0,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Train a retina to classify a scenario's images, as a start for foraging."""
+    from rich.console import Console
+
+    from visforage.training.pretraining import pretrain
+
+    with Console(stderr=True).status("Pretraining") as status:
+        done = pretrain(
+            scenario,
+            agent,
+            out=out,
+            images=images,
+            seed=seed,
+            overrides=parse_overrides(overrides),
+            on_progress=lambda shown: status.update(f"{shown:,} of {images:,} images"),
+        )
+    scores = {"training": done.training_accuracy, "held-out": done.held_out_accuracy}
+    text = "".join(
+        f", {score:.1%} correct on {name} images" for name, score in scores.items() if score >= 0
+    )
+    emit(asdict(done), f"{done.run}{text}", as_json)
 
 
 def _run(training: Callable[[], "Training"], as_json: bool) -> None:
@@ -74,6 +124,8 @@ def _run(training: Callable[[], "Training"], as_json: bool) -> None:
         text += f", {done.seconds:.0f} s, {done.frames_per_second:,.0f} frames/s"
     if done.lifespan > 0:
         text += f", training lifespan {done.lifespan:,.0f} tics"
+    if done.reward_per_trial > 0:
+        text += f", training reward {done.reward_per_trial:.3f} a trial"
     emit({**asdict(done), "stopped_by": stopped_by and stopped_by.name}, text, as_json)
     if done.collapse:
         print(f"warning: {done.collapse}", file=sys.stderr)
@@ -90,35 +142,42 @@ def evaluate(
     seed: Seed = 0,
     exemplars: Exemplars = None,
     references: Annotated[
-        bool, typer.Option("--references", help="Run the four reference foragers too.")
+        bool, typer.Option("--references", help="Run the reference foragers too.")
     ] = False,
     overrides: Overrides = None,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Measure how long an agent or a reference forager lives in fresh worlds."""
     from rich.console import Console
-    from rich.progress import Progress
 
-    from visforage.runs.evaluation import evaluate_policy
-    from visforage.runs.policies import ScriptedPolicy, choose_forager
-    from visforage.world.foragers import FORAGERS
+    from visforage.runs.evaluation import evaluate
 
-    forager, niche = choose_forager(run, policy, scenario, parse_overrides(overrides))
-    subject = policy or "agent"
-    foragers = {name: ScriptedPolicy(each) for name, each in FORAGERS.items() if references}
-    policies = {**foragers, subject: forager}
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("lives", total=lives * len(policies))
-        results = {
-            name: evaluate_policy(each, niche, lives, seed, exemplars, lambda: bar.advance(task))
-            for name, each in policies.items()
-        }
-    lines = [f"{'forager':16}{'lifespan (tics)':>18}{'nourishment share':>20}"]
-    for name, result in results.items():
-        lifespan = f"{result.lifespan_mean:,.0f} ± {result.lifespan_sem:.0f}".replace(" ± nan", "")
-        share = f"{result.nourishment_share:.0%}".replace("nan%", "no pickups")
-        lines.append(f"{name:16}{lifespan:>18}{share:>20}")
-    lines.append(f"Mean ± standard error of {lives} lives, on {result.exemplars} exemplars.")
-    extra = {"references": {name: asdict(results[name]) for name in foragers}} if references else {}
-    emit({**asdict(results[subject]), **extra}, "\n".join(lines), as_json)
+    with Console(stderr=True).status("Evaluating") as status:
+        done = count(1)
+        result = evaluate(
+            run,
+            policy=policy,
+            scenario=scenario,
+            overrides=parse_overrides(overrides),
+            lives=lives,
+            seed=seed,
+            exemplars=exemplars,
+            references=references,
+            trust_code=trust_code,
+            on_life=lambda: status.update(f"{next(done):,} lives"),
+        )
+    summary = asdict(result)
+    rows = {**summary["references"], policy or "agent": summary}
+    columns = {
+        title: [form.format(**row) for row in rows.values()]
+        for title, (key, form) in _COLUMNS.items()
+        if key in summary and (key in _ALWAYS or summary[key] > 0)
+    }
+    lines = zip(
+        ["forager", *rows], *([title, *cells] for title, cells in columns.items()), strict=True
+    )
+    text = "\n".join(f"{name:22}" + "".join(f"{c:>20}" for c in cells) for name, *cells in lines)
+    text = text.replace(" ± nan", " " * 6).replace(" " * 6 + "nan%", "no pickups")
+    ending = f"lives, on {summary['exemplars']} exemplars" if "exemplars" in summary else "episodes"
+    emit(summary, f"{text}\nMean ± standard error of {lives} {ending}.", as_json)

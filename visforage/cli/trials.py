@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,7 +30,9 @@ def _importing() -> Iterator[None]:
 
 def simulate(
     task: Annotated[str, typer.Argument(help="A built-in task such as reversal, or a YAML file.")],
-    model: Annotated[str, typer.Option(help="A learner or planner, such as hattori2019 or bamcp.")],
+    model: Annotated[
+        str, typer.Option(help="A learner or planner, such as bamcp, or a run folder.")
+    ],
     steps: Annotated[
         int | None, typer.Option(min=1, help="Trials in all. Default: the task's own.")
     ] = None,
@@ -47,11 +49,18 @@ def simulate(
     with _importing():
         from visforage.settings import parse_overrides
         from visforage.trials import outputs, simulation
+        from visforage.trials.models import MODELS
 
     outputs.check_destinations(out, plot, source=Path(task))
+    subject: Any = model
+    if model not in MODELS and Path(model).is_dir():
+        from visforage.runs.agent import load
+        from visforage.runs.trial_runs import TrainedModel
+
+        subject = TrainedModel(load(model))
     run = simulation.simulate(
         task,
-        model,
+        subject,
         steps=steps,
         seed=seed,
         overrides=parse_overrides(overrides or []),

@@ -13,6 +13,7 @@ from visforage.cli.common import (
     PolicyName,
     ScenarioName,
     Seed,
+    TrustCode,
     emit,
     parse_overrides,
 )
@@ -29,6 +30,7 @@ def watch(
     seed: Seed = 0,
     exemplars: Exemplars = None,
     overrides: Overrides = None,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Watch an agent forage, in a window or as a video."""
@@ -43,6 +45,7 @@ def watch(
         overrides=parse_overrides(overrides),
         seed=seed,
         exemplars=exemplars,
+        trust_code=trust_code,
     )
     if path or as_json:
         emit({"video": path}, f"Wrote {path}", as_json)
@@ -51,6 +54,7 @@ def watch(
 def play(
     scenario: ScenarioName,
     seconds: Seconds = None,
+    record: Annotated[Path | None, typer.Option(help="A new folder for a recording.")] = None,
     seed: Seed = 0,
     overrides: Overrides = None,
     as_json: Json = False,
@@ -58,7 +62,9 @@ def play(
     """Forage yourself, with the arrow keys."""
     from visforage.viewer.watching import play
 
-    tally = play(scenario, seconds=seconds, overrides=parse_overrides(overrides), seed=seed)
+    tally = play(
+        scenario, seconds=seconds, overrides=parse_overrides(overrides), seed=seed, record=record
+    )
     result = {
         "lives": tally.lives,
         "lifespan_mean": tally.lifespan_mean,

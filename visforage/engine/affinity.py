@@ -9,6 +9,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Protocol
 
 _current_cpu = ctypes.CDLL(None).sched_getcpu if sys.platform == "linux" else None
@@ -37,7 +38,8 @@ class Together:
         cpu = _current_cpu()
         for engine in self._engines:
             if engine.cpu != cpu:
-                os.sched_setaffinity(engine.pid, (cpu,))
+                with suppress(ProcessLookupError):  # its next step will say that it crashed
+                    os.sched_setaffinity(engine.pid, (cpu,))
                 engine.cpu = cpu
         os.sched_setaffinity(0, (cpu,))
 

@@ -2,13 +2,16 @@
 
 import functools
 import hashlib
+import math
 import os
 import shlex
+import shutil
 import signal
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -17,6 +20,7 @@ import numpy as np
 import vizdoom
 
 from visforage.engine import screen, script, wad
+from visforage.engine.watchdog import Watch
 from visforage.errors import VisforageError
 from visforage.folders import cache, replacing
 
@@ -57,12 +61,20 @@ class Pose(NamedTuple):
 class Engine:
     """One engine on one stage. Step it inside `affinity.Together` for full speed."""
 
-    def __init__(self, stage: Path, size: tuple[int, int], view_bob: bool = False) -> None:
+    def __init__(
+        self,
+        stage: Path,
+        size: tuple[int, int],
+        view_bob: bool = False,
+        tone: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> None:
+        """`tone` turns the stage's colours into those that are drawn."""
         self.pose = Pose(0.0, 0.0, 0.0)
         self.cpu: int | None = None
-        self._colours = screen.pack(wad.read_colours(stage))
+        self._colours = screen.pack(tone(wad.read_colours(stage)))
         self._commands: list[str] = []
         self._touch_count = 0.0
+        require_shared_memory(shared_bytes(size), "An engine")
         self.game = game = vizdoom.DoomGame()
         game.set_vizdoom_path(str(_launcher()))
         game.set_doom_game_path(str(stage))
@@ -85,6 +97,7 @@ class Engine:
         with tempfile.TemporaryDirectory(prefix="visforage-engine-") as folder:
             game.set_doom_config_path(f"{folder}/engine.ini")
             self.pid = _start(game, Path(folder, "pid"))
+        self._watch = Watch(self.pid)
         for name in ("SM", "MQCtr", "MQDoom"):
             Path(f"/dev/shm/ViZDoom{name}{game.get_instance_id()}").unlink(missing_ok=True)
         if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
@@ -92,13 +105,24 @@ class Engine:
 
     def clear(self, pose: Pose) -> None:
         """Empty the arena and stand the body at `pose`. Call `settle` after placing items."""
-        self.game.new_episode()
+        with self._watch:
+            self.game.new_episode()
         self._commands.clear()
         self._run(script.PLACE_BODY, _fixed(pose.x), _fixed(pose.y), _fixed(pose.heading / 360))
 
     def place(self, item: int, sprite: int, x: float, y: float) -> None:
         """Put an item, numbered from 1, on the ground at the next tic."""
         self._run(script.PLACE_ITEM, item, sprite, _fixed(x), _fixed(y))
+
+    def make_prop(self, item: int, solid: bool) -> None:
+        """Make a placed item inedible. The body is stopped by it, or walks through it."""
+        self._run(script.MAKE_PROP, item, int(solid))
+
+    def move(self, item: int, x: float, y: float) -> None:
+        self._run(script.MOVE, item, _fixed(x), _fixed(y))
+
+    def remove(self, item: int) -> None:
+        self._commands.append(f"special {script.REMOVE} {item}")
 
     def settle(self) -> None:
         """Carry out what was placed, however much, while the body stands still."""
@@ -109,6 +133,11 @@ class Engine:
 
     def step(self, action: int, tics: int) -> list[tuple[int, int]]:
         """Hold an action. Returns each (tic within the step, from 1; item) touched, in order."""
+        if len(self._commands) > _COMMANDS_PER_TIC:
+            raise VisforageError(
+                f"{len(self._commands)} things appeared, moved or went in one step, and the engine "
+                f"takes {_COMMANDS_PER_TIC}. Spread the changes over several steps."
+            )
         count = self._advance(action, tics)
         if count == self._touch_count:
             return []
@@ -128,22 +157,39 @@ class Engine:
         screen.develop(self._state.screen_buffer, self._colours, out)
 
     def close(self) -> None:
-        self.game.close()
+        with self._watch:
+            self.game.close()
 
     def _run(self, *arguments: int) -> None:
         self._commands.append(f"special {script.RUN_SCRIPT} {' '.join(map(str, arguments))}")
 
     def _advance(self, action: int, tics: int) -> float:
         game = self.game
-        if commands := self._commands:
-            for start in range(0, len(commands), _COMMANDS_PER_MESSAGE):
-                game.send_game_command(";".join(commands[start : start + _COMMANDS_PER_MESSAGE]))
-            commands.clear()
-        game.make_action(_PRESSED[action], tics)
-        self._state = cast(Any, game.get_state())  # None only after an episode, which never ends
+        with self._watch:
+            if commands := self._commands:
+                for at in range(0, len(commands), _COMMANDS_PER_MESSAGE):
+                    game.send_game_command(";".join(commands[at : at + _COMMANDS_PER_MESSAGE]))
+                commands.clear()
+            game.make_action(_PRESSED[action], tics)
+            self._state = cast(Any, game.get_state())  # None only after an episode, and none ends
         x, y, heading, touch_count = self._state.game_variables.tolist()
         self.pose = Pose(x, y, heading)
         return touch_count
+
+
+def shared_bytes(size: tuple[int, int]) -> int:
+    """The shared memory that one engine touches, with a margin."""
+    return 350_000 + math.prod(screen.RENDERED_SIZES[size])
+
+
+def require_shared_memory(needed: int, user: str) -> None:
+    """Running out later would end the process with a bus error, and no explanation."""
+    if sys.platform == "linux" and (free := shutil.disk_usage("/dev/shm").free) < needed:
+        raise VisforageError(
+            f"{user} needs {needed / 1e6:,.1f} MB of shared memory, and /dev/shm has "
+            f"{free / 1e6:,.1f} MB free. Enlarge it (in Docker, with --shm-size), or lower "
+            "machine.workers or machine.worlds_per_worker."
+        )
 
 
 def _start(game: vizdoom.DoomGame, pid_file: Path) -> int:
@@ -185,7 +231,7 @@ def _launcher() -> Path:
     command = [sys.executable, "-IS", Path(__file__).with_name("launcher.py"), vizdoom.exe_path]
     text = f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n'
     path = cache("launchers") / hashlib.sha256(text.encode()).hexdigest()[:16]
-    if not path.exists():
+    if not path.exists() or path.read_text() != text:
         with replacing(path) as partial:
             partial.write_text(text)
             partial.chmod(0o755)

@@ -6,8 +6,14 @@ The script only places things and reports touches. Everything that a touch means
 import struct
 from enum import IntEnum
 
-PLACE_BODY, PLACE_ITEM, _TOUCH = 1, 2, 3
+PLACE_BODY, PLACE_ITEM, _TOUCH, MAKE_PROP, MOVE = range(1, 6)
 """Script numbers."""
+
+PROP_STATES = ("Ghost", "Solid")
+"""The states that turn an item into something that cannot be eaten."""
+
+REMOVE = 132
+"""The line special that takes a thing out of the arena."""
 
 RUN_SCRIPT = 84
 """The line special that runs a script at once, with up to four arguments."""
@@ -83,6 +89,16 @@ def _place_item() -> Code:
     ]
 
 
+def _make_prop(first_state: int) -> Code:
+    thing, solid = _arguments(2)
+    return [*_apply(Op.SET_ACTOR_STATE, thing, _apply(Op.ADD, solid, first_state), 1), Op.DROP]
+
+
+def _move() -> Code:
+    thing, x, y = _arguments(3)
+    return [*_apply(Op.SET_ACTOR_POSITION, thing, x, y, 0, 0), Op.DROP]
+
+
 def _touch() -> Code:
     (item,) = _arguments(1)
     tic = _apply(Op.AND, [Op.TIMER], 2**TIC_BITS - 1)
@@ -99,6 +115,8 @@ def behavior(states: list[str], actors: list[str]) -> bytes:
         (PLACE_BODY, 3, _place_body()),
         (PLACE_ITEM, 4, _place_item()),
         (_TOUCH, 1, _touch()),
+        (MAKE_PROP, 2, _make_prop(len(states) + len(actors))),
+        (MOVE, 3, _move()),
     ]
     header_size = 8
     body = b""
@@ -106,8 +124,8 @@ def behavior(states: list[str], actors: list[str]) -> bytes:
     for number, argument_count, code in scripts:
         directory += [number, header_size + len(body), argument_count]
         body += _words([*code, Op.TERMINATE])
-    directory.append(len(states) + len(actors))
-    for text in states + actors:
+    directory.append(len(strings := [*states, *actors, *PROP_STATES]))
+    for text in strings:
         directory.append(header_size + len(body))
         body += text.encode("ascii") + b"\0"
     body += bytes(-len(body) % 4)

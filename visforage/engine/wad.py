@@ -11,7 +11,7 @@ from visforage.stimuli.palette import quantise
 
 Lump = tuple[str, bytes]
 _HEADER_BYTES = 12
-_LIGHT_LEVELS = 32
+LIGHT_LEVELS = 32
 
 
 def write_wad(path: Path, lumps: Iterable[Lump]) -> None:
@@ -28,18 +28,25 @@ def write_wad(path: Path, lumps: Iterable[Lump]) -> None:
         file.write(header)
 
 
+def is_whole(path: Path) -> bool:
+    """Whether the file exists, and ends where its header says."""
+    header = np.fromfile(path, "<i4", count=3) if path.exists() else np.empty(0)
+    return len(header) == 3 and header[2] + 16 * header[1] == path.stat().st_size
+
+
 def read_colours(path: Path) -> np.ndarray:
     """The 256 RGB colours of a WAD that begins with `colour_tables`."""
     return np.fromfile(path, np.uint8, count=256 * 3, offset=_HEADER_BYTES).reshape(256, 3)
 
 
-def colour_tables(palette: np.ndarray) -> list[Lump]:
-    """The palette, and the table that darkens each colour at each light level."""
+def colour_tables(palette: np.ndarray, fade: np.ndarray, towards: np.ndarray) -> list[Lump]:
+    """The palette, and its colours at each light level: blended by `fade` `towards` one colour."""
     colours = np.concatenate([palette[:1], palette])  # entry 0 is kept for transparency
-    light = 1 - np.arange(1, _LIGHT_LEVELS)[:, None, None] / _LIGHT_LEVELS
-    darker = quantise(np.rint(colours * light).astype(np.uint8), palette) + 1
+    faded = colours + fade[1:, None, None] * (towards - colours)
     identity = np.arange(256, dtype=np.uint8)
-    table = np.vstack([identity, darker, identity, identity]).astype(np.uint8)
+    table = np.vstack(
+        [identity, quantise(np.rint(faded).astype(np.uint8), palette) + 1, identity, identity]
+    ).astype(np.uint8)
     return [("PLAYPAL", colours.tobytes()), ("COLORMAP", table.tobytes())]
 
 

@@ -12,6 +12,7 @@ from visforage.brain.model import Brain, Thought
 from visforage.runs.checkpoint import Checkpoint
 from visforage.runs.config import RunConfig
 from visforage.runs.folder import RunFolder
+from visforage.runs.transfer import newborn
 
 _WORTH_THREADS = 200_000_000
 
@@ -25,6 +26,8 @@ class Agent:
     run: RunFolder
     frames: int
     """Frames learned from."""
+    auxiliary: torch.nn.ModuleDict
+    """The modules of its auxiliary losses, such as a decoder."""
 
     @torch.no_grad()
     def think(
@@ -36,7 +39,7 @@ class Agent:
         """Respond to a batch of observations. Pass on the last `Thought.state`; None at birth."""
         senses = {name: torch.from_numpy(values) for name, values in observations.items()}
         if state is None:
-            state = self.brain.initial_state(len(senses["image"]))
+            state = self.brain.initial_state(len(next(iter(senses.values()))))
         threads = torch.get_num_threads()
         if len(state) * self._multiplications < _WORTH_THREADS:
             torch.set_num_threads(1)  # idle threads spin, and would slow the engines down
@@ -50,12 +53,16 @@ class Agent:
         return self.brain.spec.multiplications()
 
 
-def load(run: str | Path) -> Agent:
-    """The agent in a run folder, as of its latest checkpoint."""
-    folder = RunFolder.open(run)
+def load(run: str | Path, trust_code: bool = False) -> Agent:
+    """The agent in a run folder, as of its latest checkpoint.
+
+    A run that names Python code of its own opens only with `trust_code`.
+    """
+    folder = RunFolder.open(run, trust_code)
     config = folder.read_config()
     checkpoint = Checkpoint(folder)
-    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
-        brain = Brain(config.agent.brain, config.agent.training.discount)
-    checkpoint.restore("brain", brain)
-    return Agent(brain.eval().requires_grad_(False), config, folder, checkpoint.frames)
+    brain, auxiliary = newborn(config)
+    brain.task_shares.clear()  # they steer learning, and would falsify the analyses' gradients
+    for group, module in {"brain": brain, "auxiliary": auxiliary}.items():
+        checkpoint.restore(group, module.eval().requires_grad_(False))
+    return Agent(brain, config, folder, checkpoint.frames, auxiliary)

@@ -7,7 +7,7 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from visforage.errors import InputError
-from visforage.folders import replacing
+from visforage.folders import PARTIAL, replacing
 from visforage.runs.folder import RunFolder
 
 Tensors = dict[str, Tensor]
@@ -25,6 +25,8 @@ def save_checkpoint(
     }
     path = run.checkpoint_file(frames)
     path.parent.mkdir(exist_ok=True)
+    for abandoned in path.parent.glob(f"{PARTIAL}*"):  # by a trainer that was killed in mid-save
+        abandoned.unlink()
     with replacing(path) as partial:
         partial.write_bytes(safetensors.torch.save(tensors, {"seconds": str(seconds)}))
     for old in list(run.checkpoints().values())[:-_KEEP]:

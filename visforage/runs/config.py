@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from visforage.brain.spec import Auxiliary, BrainSpec
+from visforage.brain.spec import Auxiliary, BrainSpec, LayerName
 from visforage.errors import InputError, suggest
 from visforage.folders import shipped
 from visforage.settings import Settings, load_settings
+from visforage.usercode import Code
 from visforage.world.scenario import Scenario
 
 FORMAT = 1
+AGENTS = shipped("configs") / "agents"
 
 
 class Recipe(Settings):
@@ -45,6 +47,8 @@ class Recipe(Settings):
     """Trajectories in each learning step."""
     epochs: int = Field(1, ge=1, le=32)
     """Learning steps on each batch."""
+    life_limit_tics: int | None = Field(None, ge=1)
+    """In training alone, cut lives short here, so that the lucky ones do not fill every batch."""
 
 
 class Machine(Settings):
@@ -54,7 +58,7 @@ class Machine(Settings):
     """Where learning runs."""
     workers: int | None = Field(None, ge=1, le=256)
     """Processes that act and step worlds."""
-    worlds_per_worker: int = Field(16, ge=1, le=256)
+    worlds_per_worker: int = Field(16, ge=1, le=1024)
     """Engines in each. It must divide, or be a multiple of, `training.batch_trajectories`."""
     learner_threads: int | None = Field(None, ge=1, le=256)
     """Threads for learning on a CPU."""
@@ -62,6 +66,17 @@ class Machine(Settings):
     """Mixed precision in the retina."""
     reproducible: bool = False
     """One worker takes turns with the learner, so a seed gives the same weights bit for bit."""
+
+
+class Transfer(Settings):
+    """Where the first weights come from, and which never change."""
+
+    path: Path | None = None
+    """A run, trained or pretrained, to copy weights from."""
+    layers: tuple[LayerName, ...] | None = None
+    """The layers to copy. With null, the whole brain."""
+    freeze: tuple[LayerName, ...] = ()
+    """Layers that do not learn."""
 
 
 class AgentSpec(Settings):
@@ -72,7 +87,26 @@ class AgentSpec(Settings):
     brain: BrainSpec
     training: Recipe = Recipe()
     auxiliary: Auxiliary = Auxiliary()
+    transfer: Transfer = Transfer()
     machine: Machine = Machine()
+
+    @model_validator(mode="after")
+    def _layers_exist(self) -> "AgentSpec":
+        brain, losses, transfer = self.brain, self.auxiliary, self.transfer
+        brain.check_layers("transfer.layers", transfer.layers or ())
+        brain.check_layers("transfer.freeze", transfer.freeze)
+        if transfer.layers and not transfer.path:
+            raise ValueError("transfer.layers needs transfer.path, the run to copy them from.")
+        if losses.activity:
+            brain.check_layers("auxiliary.activity.layers", losses.activity.layers)
+        if losses.reconstruction:
+            if not brain.retina:
+                raise ValueError("auxiliary.reconstruction needs a retina. Remove it.")
+            visual = brain.layer_names[: brain.layer_names.index("core")]
+            brain.check_layers(
+                "auxiliary.reconstruction.layer", [losses.reconstruction.layer], visual
+            )
+        return self
 
     @model_validator(mode="after")
     def _batches_fit(self) -> "AgentSpec":
@@ -93,9 +127,29 @@ class RunConfig(Settings):
     frames: int | None = Field(ge=1)
     minutes: float | None = Field(None, gt=0)
     """The budget: training ends when either total is reached."""
-    stimuli_digest: str
-    scenario: Scenario
+    stimuli_digest: str = ""
+    scenario: Scenario | None = None
+    task: dict[str, JsonValue] | None = None
+    """A trial task, in place of a scenario."""
     agent: AgentSpec
+
+    @model_validator(mode="after")
+    def _agent_suits(self) -> "RunConfig":
+        if (self.scenario is None) == (self.task is None):
+            raise ValueError("Give either a scenario or a task.")
+        if self.task and self.agent.brain.retina:
+            raise ValueError(
+                "A trial task shows no image. Use an agent that extends belief-trials."
+            )
+        if self.scenario and not self.agent.brain.retina:
+            raise ValueError("A scenario needs an agent with a retina, such as default or belief.")
+        return self
+
+    @property
+    def code(self) -> list[Code]:
+        """The user's classes that this run would load."""
+        owners = [self.scenario, *self.agent.brain.retina.values()]
+        return [owner.code for owner in owners if owner and owner.code]
 
     def spent(self, frames: int, seconds: float) -> float:
         """The fraction of the budget that these totals use up."""
@@ -106,19 +160,22 @@ def load_agent_spec(
     agent: str | Path | AgentSpec, overrides: Mapping[str, Any] | None = None
 ) -> AgentSpec:
     """A validated preset or YAML file."""
-    return load_settings(AgentSpec, agent, shipped("configs") / "agents", "agent", overrides)
+    return load_settings(AgentSpec, agent, AGENTS, "agent", overrides)
 
 
-def split_overrides(overrides: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Sort dotted keys into the scenario's and the agent's, by their first word."""
+def split_overrides(
+    overrides: Mapping[str, Any] | None, trials: bool = False
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Sort dotted keys into the scenario's (or the task's) and the agent's, by their first word."""
+    outside: Mapping[str, object] = {"task": None} if trials else Scenario.model_fields
     scenario, agent = {}, {}
     for key, value in (overrides or {}).items():
         group = key.partition(".")[0]
-        if group in Scenario.model_fields:
+        if group in outside:
             scenario[key] = value
         elif group in AgentSpec.model_fields:
             agent[key] = value
         else:
-            groups = {**Scenario.model_fields, **AgentSpec.model_fields}
+            groups = {**outside, **AgentSpec.model_fields}
             raise InputError(f"--set: {key}: unknown setting. {suggest(group, groups)}")
     return scenario, agent

@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,30 +26,44 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def open(cls, path: str | Path) -> "RunFolder":
+    def open(cls, path: str | Path, trust_code: bool = False) -> "RunFolder":
+        """A run that names Python code is refused unless that is trusted."""
         folder = cls(Path(path).expanduser())
         if not folder.config_file.is_file():
             raise InputError(
                 f"{path} is not a run: it has no run.yaml. Give the folder that `visforage train` "
                 "wrote."
             )
+        if not trust_code and (code := folder.read_config().code):
+            raise InputError(
+                f"{path} would run Python code from {', '.join(str(each.path) for each in code)}. "
+                "If you trust it, add --trust-code (in Python, trust_code=True)."
+            )
         return folder
 
     @classmethod
     def create(cls, path: str | Path, config: RunConfig) -> "RunFolder":
-        """Begin a run in a new or empty folder."""
+        """Begin a run in a new or empty folder, with copies of the code and scenery it names."""
         folder = cls(Path(path).expanduser())
         folder.path.mkdir(parents=True, exist_ok=True)
         with folder.locked():
-            if folder.config_file.exists():
-                raise InputError(
-                    f"{path} already holds a run. Continue it with `visforage resume {path}`, or "
-                    "choose another --out."
-                )
-            if any(folder.path.iterdir()):
-                raise InputError(f"{path} is not empty. Choose a new folder with --out.")
-            folder.write_config(config)
+            folder.check_unused()
+            settings = config.model_dump(mode="json")
+            for name, group in _small_files(settings):
+                copy = folder.path / "files" / f"{name}{Path(group['path']).suffix}"
+                copy.parent.mkdir(exist_ok=True)
+                group["path"] = shutil.copyfile(group["path"], copy).resolve()
+            folder.write_config(RunConfig.model_validate(settings))
         return folder
+
+    def check_unused(self) -> None:
+        if self.config_file.exists():
+            raise InputError(
+                f"{self.path} already holds a run. Continue it with "
+                f"`visforage resume {self.path}`, or choose another --out."
+            )
+        if self.path.exists() and any(self.path.iterdir()):
+            raise InputError(f"{self.path} is not empty. Choose a new folder with --out.")
 
     @property
     def config_file(self) -> Path:
@@ -72,13 +87,21 @@ class RunFolder:
         return Layers().add(data, str(self.config_file), self.path).validate(RunConfig)
 
     def write_config(self, config: RunConfig) -> None:
-        text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        settings = config.model_dump(mode="json")
+        for _, group in _small_files(settings):
+            group["path"] = os.path.relpath(group["path"], self.path.resolve())
+        text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
         with replacing(self.config_file) as partial:
             partial.write_text(text, encoding="utf-8")
 
     def niche(self, overrides: Mapping[str, Any] | None = None) -> Niche:
         """The run's niche, with any changes. Moved image files must be the ones it trained on."""
         config = self.read_config()
+        if not config.scenario:
+            raise InputError(
+                f"{self.path} trained on a trial task, and has no 3-D world. Use `visforage "
+                f"evaluate`, `visforage analyze`, or `visforage simulate TASK --model {self.path}`."
+            )
         try:
             niche = build_niche(config.scenario, overrides)
         except InputError as error:
@@ -106,6 +129,14 @@ class RunFolder:
         return max(self.checkpoints(), default=0)
 
     @property
+    def frames_logged(self) -> int:
+        """Frames learned from, as of the last second or so of a run in progress."""
+        with suppress(OSError, ValueError, IndexError), self.progress_file.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 300))
+            return int(file.read().split(b"\n")[-2].partition(b",")[0])
+        return 0
+
+    @property
     def seconds(self) -> float:
         """Time spent learning, as of the latest checkpoint."""
         if not (files := list(self.checkpoints().values())):
@@ -131,6 +162,20 @@ class RunFolder:
             yield
         finally:
             os.close(descriptor)
+
+
+def _small_files(settings: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each group whose `path` is code or scenery, with a name for its copy."""
+    groups = {
+        f"retina-{name}": layer["code"]
+        for name, layer in settings["agent"]["brain"]["retina"].items()
+    }
+    if scenario := settings["scenario"]:
+        groups |= {
+            "niche": scenario["code"],
+            **{k: scenario["arena"][k] for k in ("ground", "sky")},
+        }
+    return ((name, group) for name, group in groups.items() if group)
 
 
 def example_run() -> Path:

@@ -47,6 +47,9 @@ TABLES = {
     "items": pa.schema(
         _columns("int64", "life tic") + _ITEM + _columns("double", "x y") + [("sprite", "int64")]
     ),
+    "variables": pa.schema(
+        [*_columns("int64", "life step"), ("name", "string"), ("value", "double")]
+    ),
     "lives": pa.schema([*_columns("int64", "life lifespan_tics"), ("outcome", "string")]),
 }
 
@@ -56,7 +59,7 @@ class About(Settings):
 
     format: int = FORMAT
     forager: str
-    """The run folder, or the name of a reference forager."""
+    """The run folder, the name of a reference forager, or `person`."""
     frames_learned: int | None
     discount: float = Field(gt=0, lt=1)
     """γ per step: the agent's own, or the default for a reference forager."""
@@ -97,8 +100,15 @@ class Recording:
 
     @cached_property
     def steps(self) -> pd.DataFrame:
-        """What the agent met and chose at each step. Columns that you add reach the analyses."""
-        return self._table("steps")
+        """What the agent met, believed and chose at each step, and the niche's hidden variables.
+
+        Columns that you add reach the analyses.
+        """
+        steps, variables = self._table("steps"), self._table("variables")
+        if variables.empty:
+            return steps
+        columns = variables.pivot(index=["life", "step"], columns="name", values="value")
+        return steps.join(columns, on=["life", "step"], rsuffix="_variable")
 
     @cached_property
     def pickups(self) -> pd.DataFrame:
@@ -112,7 +122,7 @@ class Recording:
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """Every item that appeared, and when."""
+        """A row when an item appears, and one whenever its value changes: to NaN if removed."""
         return self._table("items")
 
     @cached_property

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
-from itertools import chain, count, takewhile
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from visforage.runs.policies import AgentPolicy, choose_forager
 from visforage.runs.recording import ABOUT_FILE, TABLES, About, Recording, array_file, part_file
 from visforage.runs.rollout import MAX_LIVES, Step, Steps, rollout
 from visforage.world.ecology import Item
-from visforage.world.niche import ScenarioLike
+from visforage.world.niche import Niche, ScenarioLike
 
 if TYPE_CHECKING:
     from visforage.runs.agent import Agent
@@ -42,6 +42,7 @@ def record(
     overrides: Mapping[str, Any] | None = None,
     seed: int = 0,
     exemplars: str | None = None,
+    trust_code: bool = False,
     on_progress: Callable[[int], None] | None = None,
 ) -> Recording:
     """Run an agent, or the reference forager `policy`, in fresh worlds and store every step.
@@ -53,10 +54,8 @@ def record(
     layers = (layers,) if isinstance(layers, str) else tuple(dict.fromkeys(layers))
     if steps is not None and steps < 1:
         raise InputError(f"steps is {steps}. Use 1 or more.")
-    folder = None if out is None else Path(out).expanduser()
-    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise _taken(folder)
-    forager, niche = choose_forager(run, policy, scenario, overrides)
+    folder = None if out is None else check_unused(out)
+    forager, niche = choose_forager(run, policy, scenario, overrides, trust_code)
     agent = forager.agent if isinstance(forager, AgentPolicy) else None
     if agent:
         forager = AgentPolicy(agent, layers)
@@ -76,33 +75,56 @@ def record(
     )
     with closing(batches):
         first = next(batches)  # bad arguments fail here, before anything is written
-        about = About(
-            forager=str(agent.run.path if agent else policy),
-            frames_learned=agent.frames if agent else None,
-            discount=(agent.config.agent.training if agent else Recipe()).discount,
-            seed=seed,
-            exemplars=niche.choose_exemplars(exemplars),
-            stimuli_digest=niche.stimuli_digest,
-            scenario=niche.scenario,
+        folder = folder or _next_folder((agent.run.path if agent else Path()) / "recordings")
+        writer = open_writer(
+            folder,
+            niche,
+            agent or str(policy),
+            seed,
+            exemplars,
             senses=tuple(first.observations) if frames else (),
             layers=layers,
         )
-        folder = folder or _next_folder((agent.run.path if agent else Path()) / "recordings")
-        writer = _Writer(folder, about)
         for batch in chain([first], batches):
             writer.add(batch)
-            if sum(map(len, writer.rows.values())) >= _ROWS_PER_PART:
-                writer.commit()
-                if on_progress:
-                    on_progress(writer.about.steps)
+            if on_progress:
+                on_progress(writer.about.steps + len(writer.rows["steps"]))
         writer.commit(complete=True)
     return Recording(folder, writer.about)
 
 
-def _taken(folder: Path) -> InputError:
-    return InputError(
-        f"{folder} is in use, and a recording never overwrites. Choose a new folder with --out."
+def open_writer(
+    folder: Path,
+    niche: Niche,
+    forager: "Agent | str",
+    seed: int,
+    exemplars: str | None = None,
+    **arrays: Any,
+) -> "Writer":
+    """Begin a recording of an agent, or of a forager that has only a name."""
+    agent = None if isinstance(forager, str) else forager
+    about = About(
+        forager=str(agent.run.path if agent else forager),
+        frames_learned=agent.frames if agent else None,
+        discount=(agent.config.agent.training if agent else Recipe()).discount,
+        seed=seed,
+        exemplars=niche.choose_exemplars(exemplars),
+        stimuli_digest=niche.stimuli_digest,
+        scenario=niche.scenario,
+        **arrays,
     )
+    return Writer(folder, about)
+
+
+def check_unused(out: str | Path) -> Path:
+    folder = Path(out).expanduser()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise _taken(folder)
+    return folder
+
+
+def _taken(folder: Path) -> InputError:
+    return InputError(f"{folder} is in use, and a recording never overwrites. Choose a new folder.")
 
 
 def _next_folder(parent: Path) -> Path:
@@ -114,14 +136,14 @@ def _next_folder(parent: Path) -> Path:
             return folder
 
 
-class _Writer:
+class Writer:
     """Arrays go straight to disk. Rows wait for `commit`, which makes both count."""
 
     def __init__(self, folder: Path, about: About) -> None:
         self.folder, self.about = folder, about
         self.rows: dict[str, list[tuple]] = {name: [] for name in TABLES}
         self._arrays: dict[Path, np.ndarray] = {}
-        self._newest_item: dict[int, int] = {}
+        self._history_seen: dict[int, int] = {}
         try:
             for name in TABLES:
                 (folder / name).mkdir(parents=True)
@@ -131,14 +153,16 @@ class _Writer:
 
     def add(self, batch: Steps) -> None:
         decisions = batch.decisions
-        for step, value, probabilities in zip(
-            batch.steps, decisions.value.tolist(), decisions.probabilities.tolist(), strict=True
-        ):
-            self._add_step(step, value, probabilities)
+        values, probabilities = decisions.value.tolist(), decisions.probabilities.tolist()
+        for row, step in enumerate(batch.steps):
+            believed = decisions.belief.variables(row, step.action) if decisions.belief else {}
+            self._add_step(step, values[row], probabilities[row], believed)
         for name in self.about.senses:
             self._append(array_file(self.folder, "senses", name), batch.observations[name])
         for name in self.about.layers:
             self._append(array_file(self.folder, "layers", name), decisions.activity[name])
+        if sum(map(len, self.rows.values())) >= _ROWS_PER_PART:
+            self.commit()
 
     def commit(self, complete: bool = False) -> None:
         about = self.about
@@ -177,7 +201,9 @@ class _Writer:
             file.flush()
             os.fsync(file.fileno())
 
-    def _add_step(self, step: Step, value: float, probabilities: list[float]) -> None:
+    def _add_step(
+        self, step: Step, value: float, probabilities: list[float], believed: dict[str, float]
+    ) -> None:
         rows, ecology = self.rows, step.ecology
         when = step.life, step.tic // self.about.scenario.step_tics
         intake = sum(pickup.intake for pickup in step.pickups)
@@ -195,21 +221,16 @@ class _Writer:
             (*when, p.tic, *_identity(p.item), p.item.x, p.item.y, p.intake, p.waste)
             for p in step.pickups
         ]
-        self._add_new_items(step)
+        rows["items"] += [
+            (step.life, tic, *_identity(item), item.x, item.y, item.sprite)
+            for tic, item in ecology.history[self._history_seen.get(step.life, 0) :]
+        ]
+        self._history_seen[step.life] = len(ecology.history)
+        rows["variables"] += [(*when, *pair) for pair in (step.variables | believed).items()]
         if ecology.over:
             outcome = "starved" if ecology.starved else "timed out"
             rows["lives"].append((step.life, ecology.tics, outcome))
-            self._newest_item.pop(step.life, None)
-
-    def _add_new_items(self, step: Step) -> None:
-        ecology, known = step.ecology, self._newest_item.get(step.life, 0)
-        new = list(takewhile(lambda item: item.id > known, reversed(ecology.items.values())))
-        new += [pickup.item for pickup in step.pickups if pickup.item.id > known]
-        for item in sorted(new):
-            tic = ecology.tics if item in ecology.unplaced else step.tic
-            row = (step.life, tic, *_identity(item), item.x, item.y, item.sprite)
-            self.rows["items"].append(row)
-            self._newest_item[step.life] = item.id
+            del self._history_seen[step.life]
 
 
 def _identity(item: Item) -> tuple[int, str, float]:

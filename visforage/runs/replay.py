@@ -68,7 +68,7 @@ def replay(
         )
     kept = {name: np.empty((len(index), *a.shape[1:]), a.dtype) for name, a in like.items()}
     needed = wanted
-    if agent.brain.spec.core.kind != "feedforward":
+    if agent.brain.spec.remembers:
         needed = steps[steps["step"] <= steps["life"].map(wanted.groupby("life")["step"].max())]
     needed = needed[["life", "step"]].sort_values(["life", "step"])
     group, slot = np.divmod(pd.factorize(needed["life"])[0], _LIVES_AT_ONCE)
@@ -86,7 +86,7 @@ def replay(
         agent,
         recording,
         wanted,
-        {name: kept[f"sense {name}"] for name in recording.senses},
+        {name: kept[f"sense {name}"] for name in recording.senses if f"sense {name}" in kept},
         kept["state"],
         kept["value"],
         kept["policy"],
@@ -97,6 +97,8 @@ def replay(
 def _senses(agent: Agent, recording: Recording, rows: np.ndarray) -> dict[str, np.ndarray]:
     senses = {name: np.asarray(values[rows]) for name, values in recording.senses.items()}
     width, height = agent.brain.spec.image_size
+    if "noise" in senses and senses["noise"].shape[1] != agent.brain.spec.noise_size:
+        del senses["noise"]  # another brain's
     side = senses["image"].shape[2] // width
     if side == 0:
         raise InputError(

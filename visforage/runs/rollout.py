@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import ExitStack
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ class Step(NamedTuple):
     pose: Pose
     satiety: float
     items_in_view: list[Sighting]
+    variables: dict[str, float]
+    """The niche's own, and with `items_in_view` the props in view."""
     action: int
     reward: float
     pickups: list[Pickup]
@@ -76,12 +79,13 @@ def rollout(
         living[world] = number, choices
         return True
 
-    def advance(world: World, cumulative: np.ndarray) -> Step:
+    def advance(world: World, cumulative: np.ndarray, cost: float) -> Step:
         number, choices = living[world]
         life = world.life
-        before = life.tics, world.pose, life.satiety, world.items_in_view() if items_in_view else []
+        seen, props = (world.items_in_view(), world.props_in_view()) if items_in_view else ([], {})
+        before = life.tics, world.pose, life.satiety, seen, life.variables | props
         action = int(cumulative.searchsorted(choices.random() * cumulative[-1], "right"))
-        return Step(number, *before, action, world.step(action), world.eaten, life)
+        return Step(number, *before, action, world.step(action, cost), life.eaten, life)
 
     with ExitStack() as stack:
         for world in active:
@@ -91,9 +95,14 @@ def rollout(
         state = np.zeros((len(active), policy.state_size), np.float32)
         while active:
             observations = observe(active)
+            if size := policy.noise_size:
+                noises = [living[world][1].standard_normal(size, np.float32) for world in active]
+                observations["noise"] = np.stack(noises)
             decisions = policy.decide(active, observations, state)
+            cumulative = decisions.probabilities.cumsum(1, np.float64)
+            costs = repeat(0.0) if decisions.cost is None else decisions.cost.tolist()
             with together:
-                steps = list(map(advance, active, decisions.probabilities.cumsum(1, np.float64)))
+                steps = list(map(advance, active, cumulative, costs))
             yield Steps(steps, observations, decisions)
             if enough_steps and (taken := taken + len(steps)) >= enough_steps:
                 waiting = iter(())

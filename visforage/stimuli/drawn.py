@@ -1,7 +1,8 @@
-"""Apples, Gabor patches and scenery, drawn from formulas so that they need no download."""
+"""Items, props and scenery, drawn from formulas so that they need no download."""
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -32,6 +33,9 @@ _GRADED_APPLES: dict[str, Colour] = {
     "blue-4": (18, 36, 168),
     "blue-5": (6, 14, 105),
 }
+DIMENSIONS = ("color", "shape", "pattern")
+FEATURES = (("red", "blue", "green"), ("square", "circle", "triangle"), ("plaid", "dots", "waves"))
+"""A look such as `red-square-dots` has one feature of each dimension."""
 _GABOR_CYCLES = {"low": 2, "high": 4}
 
 
@@ -56,8 +60,7 @@ def apple(colour: Colour, size: int = ITEM_SIDE) -> np.ndarray:
     stem = (abs(x + 0.5 * (y - 0.5) ** 2) < 0.05) & (y > 0.48) & (y < 0.98)
     rgb[leaf] = (40, 125, 45)
     rgb[stem] = (85, 55, 28)
-    visible = (radius < 1) | leaf | stem
-    return _bytes(np.dstack([rgb, np.full_like(x, 255)]) * visible[..., None])
+    return _cut_out(rgb, (radius < 1) | leaf | stem)
 
 
 def gabor(
@@ -84,6 +87,55 @@ def gabor(
     return _bytes(np.dstack([grey, grey, grey, np.full_like(grey, 255)]))
 
 
+def token(colour: str, shape: str, pattern: str) -> np.ndarray:
+    """A coloured shape with a pale pattern, on a transparent square."""
+    x, y = _grid(ITEM_SIDE)
+    inside = {
+        "square": np.maximum(abs(x), abs(y + 0.18)) < 0.82,
+        "circle": np.hypot(x, y + 0.06) < 0.94,
+        "triangle": abs(x) < (1 - y) / 2,
+    }[shape]
+    marked = {
+        "plaid": (np.cos(3 * np.pi * x) > 0.8) | (np.cos(3 * np.pi * y) > 0.8),
+        "dots": np.cos(3 * np.pi * x) + np.cos(3 * np.pi * y) > 0.6,
+        "waves": np.cos(3 * np.pi * y + 1.3 * np.sin(2.5 * np.pi * x)) > 0.55,
+    }[pattern]
+    return _cut_out(np.where(marked[..., None], (250, 250, 235), _APPLES[colour]), inside)
+
+
+def rock() -> np.ndarray:
+    """A grey boulder."""
+    x, y = _grid(ITEM_SIDE)
+    angle = np.arctan2(x, y + 1)
+    inside = np.hypot(x, (y + 0.7) / 1.5) < 0.93 + 0.05 * np.cos(7 * angle + 1)
+    light = 1 - 0.16 * x + 0.14 * y + 0.06 * _tiling_noise((ITEM_SIDE, ITEM_SIDE), (2, 2), seed=6)
+    return _cut_out(light[..., None] * (128, 126, 122), inside)
+
+
+def flower() -> np.ndarray:
+    """A yellow flower on a stalk."""
+    x, y = _grid(ITEM_SIDE)
+    radius, angle = np.hypot(x, y - 0.2), np.arctan2(x, y - 0.2)
+    head = radius < 0.62 + 0.17 * np.cos(8 * angle)
+    rgb = np.where(head[..., None], (245, 205, 40), (40, 105, 40))
+    rgb[radius < 0.25] = (120, 70, 25)
+    return _cut_out(rgb, head | ((abs(x) < 0.06) & (y < 0)))
+
+
+def wolf() -> np.ndarray:
+    """A dark head with pointed ears and bright eyes."""
+    x, y = _grid(ITEM_SIDE)
+    head = (np.hypot(x / 0.9, (y + 0.05) / 0.62) < 1) | ((abs(x) < 0.75 * (y + 1.25)) & (y < 0))
+    ears = (abs(abs(x) - 0.55) < 0.42 * (1 - y)) & (y > 0.2)
+    rgb = (1 + 0.3 * y)[..., None] * (38, 34, 40)
+    rgb[np.hypot((abs(x) - 0.36) / 0.18, (y - 0.3 * abs(x) + 0.05) / 0.09) < 1] = (255, 235, 120)
+    rgb[(y < -0.5) & (y > -0.78 + 1.6 * abs(abs(x) - 0.16))] = (240, 240, 240)
+    return _cut_out(rgb, head | ears)
+
+
+PROPS = {each.__name__: each for each in (rock, flower, wolf)}
+"""Looks that any scenario can give to its obstacles, distractors and predators."""
+
 DRAWINGS: dict[str, dict[str, Callable[[], np.ndarray]]] = {
     "apples": {look: partial(apple, colour) for look, colour in _APPLES.items()},
     "apples-graded": {look: partial(apple, colour) for look, colour in _GRADED_APPLES.items()},
@@ -92,6 +144,7 @@ DRAWINGS: dict[str, dict[str, Callable[[], np.ndarray]]] = {
         for frequency, cycles in _GABOR_CYCLES.items()
         for degrees in (0, 45, 90, 135)
     },
+    "features": {"-".join(look): partial(token, *look) for look in product(*FEATURES)},
 }
 """For each drawn source, the function that draws each look."""
 
@@ -137,6 +190,10 @@ def _tiling_noise(shape: tuple[int, int], blur: tuple[float, float], seed: int) 
 
 def _blend(rgb: np.ndarray, colour: Colour, amount: np.ndarray) -> np.ndarray:
     return rgb + amount[..., None] * (np.array(colour) - rgb)
+
+
+def _cut_out(rgb: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    return _bytes(np.dstack([rgb, np.full(visible.shape, 255)]) * visible[..., None])
 
 
 def _bytes(levels: np.ndarray) -> np.ndarray:

@@ -73,6 +73,13 @@ def read_image_folder(folder: Path) -> FolderCollection:
     )
 
 
+def read_texture(file: Path, size: tuple[int, int]) -> np.ndarray:
+    """One image, stretched to (width, height), as uint8 RGB."""
+    with _opened(file) as image:
+        rgb = _to_rgba(ImageOps.exif_transpose(image)).convert("RGB")
+        return np.array(rgb.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+
+
 def _name(path: Path) -> str:
     """macOS stores an accent apart from its letter, which would change the order of files."""
     return unicodedata.normalize("NFC", path.name)

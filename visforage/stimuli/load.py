@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from visforage.errors import InputError, suggest
-from visforage.stimuli.collection import Collection
-from visforage.stimuli.drawn import DRAWING_VERSION, DRAWINGS, ITEM_SIDE
+from visforage.stimuli.collection import Collection, to_sprite
+from visforage.stimuli.drawn import DRAWING_VERSION, DRAWINGS, ITEM_SIDE, PROPS
 from visforage.stimuli.sources import read_collection
 from visforage.stimuli.spec import (
     JITTERED_EXEMPLARS,
@@ -54,8 +55,8 @@ class _Group(NamedTuple):
     checksum: str
 
 
-def load_stimuli(spec: Stimuli, looks: Sequence[str]) -> StimulusSet:
-    """The exemplars of the classes named in `looks`.
+def load_stimuli(spec: Stimuli, looks: Sequence[str], props: Sequence[str] = ()) -> StimulusSet:
+    """The exemplars of the classes named in `looks`, then one drawing of each of `props`.
 
     A class's held-out exemplars depend on neither `spec.exemplars` nor the other looks, a smaller
     training set is the start of a larger one, and no image is on both sides.
@@ -67,6 +68,12 @@ def load_stimuli(spec: Stimuli, looks: Sequence[str]) -> StimulusSet:
         training, held_out = _draw(spec, looks)
     else:
         training, held_out = _select(spec, looks, read_collection(spec))
+    for name in props:  # each is on both sides, since it belongs to the arena and not to the test
+        sprite = to_sprite(Image.fromarray(PROPS[name]()), training[0].images.shape[1])
+        prop = _Group(sprite[None], np.zeros((1, 4)), np.full(1, -1), f"prop {DRAWING_VERSION}")
+        training.append(prop)
+        held_out.append(prop if any(len(each.images) for each in held_out) else held_out[0])
+    looks = (*looks, *props)
     groups = [group for pair in zip(training, held_out, strict=True) for group in pair]
     sizes = [len(group.images) for group in groups]
     group_of_image = np.repeat(np.arange(len(groups)), sizes)

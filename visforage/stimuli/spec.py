@@ -11,7 +11,7 @@ MAX_IMAGES = 200_000
 MAX_SIDE = 128
 MAX_PIXELS = MAX_IMAGES * 32 * 32
 
-DRAWN_SOURCES = ("apples", "apples-graded", "gabors")
+DRAWN_SOURCES = ("apples", "apples-graded", "gabors", "features")
 JITTERED_EXEMPLARS = 100
 JITTERED_HELD_OUT = 25
 
@@ -19,6 +19,7 @@ Source = Literal[
     "apples",
     "apples-graded",
     "gabors",
+    "features",
     "mnist",
     "fashion-mnist",
     "cifar10",

@@ -7,9 +7,12 @@ import torch
 
 from visforage.brain.model import Brain
 from visforage.engine.affinity import usable_cpus
+from visforage.engine.process import require_shared_memory, shared_bytes
 from visforage.errors import InputError
 from visforage.runs.config import AgentSpec, Machine
+from visforage.training.habitats import sense_space
 
+_OTHER_NUMBERS_A_STEP = 20
 _MOST_CPU_WORKERS = 6  # a CPU learner cannot keep up with more
 
 
@@ -20,14 +23,20 @@ def has_native_bfloat16(device: str) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def choose_device(agent: AgentSpec) -> str:
+    """Where learning runs."""
+    wanted = agent.machine
+    if wanted.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("machine.device: PyTorch finds no CUDA device here. Use cpu.")
+    has_gpu = torch.cuda.is_available() and bool(agent.brain.retina) and not wanted.reproducible
+    return wanted.device or ("cuda" if has_gpu else "cpu")
+
+
 def fill_in(agent: AgentSpec) -> Machine:
     """The agent's machine settings, with a device, workers and threads chosen where null."""
     wanted, cpus = agent.machine, usable_cpus()
-    if wanted.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("machine.device: PyTorch finds no CUDA device here. Use cpu.")
-    has_gpu = torch.cuda.is_available() and not wanted.reproducible
-    device = wanted.device or ("cuda" if has_gpu else "cpu")
-    if wanted.reproducible:
+    device = choose_device(agent)
+    if wanted.reproducible or not agent.brain.retina:  # on trial tasks, learning is the whole cost
         workers, threads = 1, 1
     elif device == "cuda":
         workers, threads = max(1, cpus - 1), 1
@@ -41,6 +50,17 @@ def fill_in(agent: AgentSpec) -> Machine:
             "learner_threads": wanted.learner_threads or threads,
         }
     )
+
+
+def require_room(brain: Brain, agent: AgentSpec, machine: Machine) -> None:
+    """Refuse to start without shared memory for two rollouts of each world, and for its engine."""
+    worlds, recipe = (machine.workers or 1) * machine.worlds_per_worker, agent.training
+    senses = sum(each.sample().nbytes for each in sense_space(brain.spec).values())
+    step = senses + 4 * (brain.state_size + _OTHER_NUMBERS_A_STEP)
+    buffers = max(2 * worlds, recipe.batch_trajectories) * (recipe.rollout_steps + 1) * step
+    engines = worlds * shared_bytes(brain.spec.image_size) if brain.spec.retina else 0
+    weights = sum(each.nbytes for each in brain.state_dict().values())
+    require_shared_memory(buffers + engines + weights, "This run")
 
 
 def worker_cpus(workers: int) -> list[int | None]:

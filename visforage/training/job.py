@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from visforage.runs.config import RunConfig
 from visforage.runs.folder import RunFolder
-from visforage.world.niche import Niche
+from visforage.runs.planning import Habitat
 from visforage.world.tally import Tally
 
 
@@ -15,7 +15,7 @@ class Job:
 
     run: RunFolder
     config: RunConfig
-    niche: Niche
+    habitat: Habitat
 
 
 class Report(NamedTuple):

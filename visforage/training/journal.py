@@ -11,8 +11,9 @@ import psutil
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from visforage.folders import replacing
+from visforage.folders import naming, replacing
 from visforage.training.job import Job, Report
+from visforage.world.niche import Niche
 from visforage.world.tally import Tally
 
 _RECENT_LIVES = 100
@@ -20,7 +21,13 @@ _LINE_SECONDS = 15
 _MEMORY_SECONDS = 30
 _BLIND_AFTER_FRAMES = 1_500_000
 _BLIND_LIFESPAN = 1.3  # times an idle agent's; running blind earns about 1.2
-_COLUMNS = ["frames", "seconds", "lives", "lifespan_tics", "nourishment_share", "wasted_share"]
+_MEASURES = {
+    "lifespan_tics": "lifespan_mean",
+    "nourishment_share": "nourishment_share",
+    "wasted_share": "wasted_share",
+}
+_TRIAL_MEASURES = {"reward_per_trial": "reward_per_trial"}
+"""Each column of `progress.csv`, and the property of a `Tally` that fills it."""
 
 
 class Journal:
@@ -28,6 +35,7 @@ class Journal:
 
     def __init__(self, job: Job, show: bool, started: float) -> None:
         self.job = job
+        self._measures = _MEASURES if job.config.scenario else _TRIAL_MEASURES
         self.recent = Tally()
         """About the last hundred lives."""
         self.console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
@@ -40,25 +48,20 @@ class Journal:
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Go on from the run's checkpoint, dropping what a killed trainer logged beyond it."""
-        from tensorboardX import SummaryWriter  # slow to import, so done while the trainer starts
+        from visforage.training.board import Board  # slow, so done while the trainer starts
 
         run, console = self.job.run, self.console
-        frames = run.frames
-        lines = (
-            run.progress_file.read_text().splitlines()[1:]
-            if frames and run.progress_file.exists()
-            else []
-        )
+        frames, columns = run.frames, ["frames", "seconds", "lives", *self._measures]
+        logged = frames and run.progress_file.exists()
+        lines = run.progress_file.read_text().split("\n")[1:-1] if logged else []  # whole ones
         kept = [
-            row for row in csv.reader(lines) if len(row) == len(_COLUMNS) and int(row[0]) <= frames
+            row for row in csv.reader(lines) if len(row) == len(columns) and int(row[0]) <= frames
         ]
         with replacing(run.progress_file) as partial, partial.open("w", newline="") as file:
-            csv.writer(file).writerows([_COLUMNS, *kept])
+            csv.writer(file).writerows([columns, *kept])
         if kept:
             self._clock_zero = time.monotonic() - float(kept[-1][1])
-        self._board = SummaryWriter(
-            str(run.path / "tensorboard"), purge_step=frames + 1, flush_secs=10
-        )
+        self._board = Board(run.path / "tensorboard", frames + 1)
         self._bar = Progress(
             BarColumn(bar_width=20),
             TextColumn("{task.description}"),
@@ -70,7 +73,7 @@ class Journal:
         )
         self._task = self._bar.add_task("starting", total=1, start=False)
         self._bar.update(self._task, completed=self.job.config.spent(frames, run.seconds))
-        with self._board, self._bar:
+        with self._bar:
             yield
 
     def record(self, report: Report) -> None:
@@ -78,8 +81,9 @@ class Journal:
         self._dead_units = report.scalars.get("dead_units/dense1", self._dead_units)
         self._remember(lives := report.lives)
         seconds = round(time.monotonic() - self._clock_zero, 1)
-        outcome = [lives.lifespan_mean, lives.nourishment_share, lives.wasted_share]
-        with self.job.run.progress_file.open("a", newline="") as file:
+        outcome = [getattr(lives, measure) for measure in self._measures.values()]
+        path = self.job.run.progress_file
+        with naming(path), path.open("a", newline="") as file:
             csv.writer(file).writerow(
                 [report.frames, seconds, lives.lives, *(round(each, 4) for each in outcome)]
             )
@@ -94,6 +98,8 @@ class Journal:
                 f"This agent has gone blind: {self._dead_units:.0%} of the units in dense1 no "
                 "longer respond to the image. Train again with a lower training.learning_rate."
             )
+        if not self.job.config.scenario:
+            return None
         satiety = self.job.config.scenario.satiety
         idle = satiety.start / satiety.drain_per_tic if satiety.drain_per_tic else math.inf
         lifespan = self.recent.lifespan_mean
@@ -110,25 +116,30 @@ class Journal:
         recent = self.recent
         scalars = {
             **report.scalars,
-            "life/lifespan_tics": recent.lifespan_mean,
-            "life/nourishment_share": recent.nourishment_share,
-            "life/wasted_share": recent.wasted_share,
+            **{f"life/{name}": getattr(recent, each) for name, each in self._measures.items()},
+            "life/early_share": recent.early_share,
+            **{
+                f"costs_per_tic/{cause}": lost / recent.tics for cause, lost in recent.costs.items()
+            },
             "speed/frames_per_second": rate,
         }
-        for kind in self.job.niche.classes if recent.lives else ():
+        habitat = self.job.habitat
+        for kind in habitat.classes if recent.lives and isinstance(habitat, Niche) else ():
             name = f"pickups_per_life/{kind.look}_{kind.value:g}"
             scalars[name] = recent.pickups[kind] / recent.lives
         if time.monotonic() - self._last_memory > _MEMORY_SECONDS:
             self._last_memory = time.monotonic()
             scalars["speed/memory_megabytes"] = family_memory_bytes(psutil.Process()) / 1e6
-        for name, value in scalars.items():
-            if math.isfinite(value):
-                self._board.add_scalar(name, value, report.frames)
+        self._board.add(scalars, report.frames)
 
     def _show(self, report: Report, rate: float) -> None:
         text = f"{report.frames:,} frames"
         if report.timed_seconds and self.recent.lives:
-            text += f", {rate:,.0f} frames/s, lifespan {self.recent.lifespan_mean:,.0f} tics"
+            text += f", {rate:,.0f} frames/s, " + (
+                f"lifespan {self.recent.lifespan_mean:,.0f} tics"
+                if self.job.config.scenario
+                else f"reward {self.recent.reward_per_trial:.3f} a trial"
+            )
         self._bar.start_task(self._task)
         self._bar.update(
             self._task,

@@ -5,7 +5,7 @@ It overrides private methods of Sample Factory 2.1.1, hence the exact pin.
 
 import copy
 import time
-from typing import Any
+from typing import Any, cast
 
 import torch
 from gymnasium import spaces
@@ -20,20 +20,19 @@ from sample_factory.cfg.arguments import parse_sf_args
 from sample_factory.utils.attr_dict import AttrDict
 from torch import Tensor, nn
 
-from visforage.brain.auxiliary import Experience, make_losses
+from visforage.brain.auxiliary import Experience, Loss
 from visforage.brain.model import Activity, Brain
-from visforage.engine.process import ACTIONS
+from visforage.brain.retina import OUTPUT
 from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
 from visforage.runs.config import Machine
-from visforage.training.hardware import speed_up
+from visforage.runs.transfer import newborn
+from visforage.training.habitats import sense_space
+from visforage.training.hardware import require_room, speed_up
 from visforage.training.job import Job
 from visforage.training.optimiser import Optimiser
-from visforage.world.environments import observation_space
 
 _SUMMARY_SECONDS = 1.0
-_WARM_UP_UPDATES = 20
-_FINAL_RATE = 0.1
 
 
 class ActorCritic(nn.Module):
@@ -41,14 +40,18 @@ class ActorCritic(nn.Module):
 
     def __init__(self, job: Job) -> None:
         super().__init__()
-        agent = job.config.agent
-        torch.manual_seed(job.config.seed)
-        self.brain = Brain(agent.brain, agent.training.discount)
-        self.auxiliary = make_losses(agent.auxiliary, self.brain)
-        self.action_space = spaces.Discrete(len(ACTIONS))
+        self.brain, self.auxiliary = newborn(job.config)
+        for name in job.config.agent.transfer.freeze:
+            self.brain.modules_by_layer()[name].requires_grad_(False)
+        self.action_space = spaces.Discrete(self.brain.spec.actions)
+        self._kept = {name for loss in self.losses.values() for name in loss.layers}
         # Of the minibatch in hand:
         self.ended = self.features = torch.empty(0)
         self.activity: Activity = {}
+
+    @property
+    def losses(self) -> dict[str, Loss]:
+        return cast(dict[str, Loss], dict(self.auxiliary.items()))
 
     def model_to_device(self, device: torch.device) -> None:
         self.to(device)
@@ -57,15 +60,32 @@ class ActorCritic(nn.Module):
         return {"values": self.brain(senses, state).value * self.brain.reward_scale}
 
     def forward_head(self, senses: dict[str, Tensor]) -> Tensor:
-        features, self.activity = self.brain.encode(senses)
+        self._senses = senses
+        features, self.activity = self.brain.encode(senses, self._kept)
         return features
 
     def forward_core(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        by_step = self.brain.project(features).unflatten(0, self.ended.shape).transpose(0, 1)
-        lives_on = (~self.ended).T[:, :, None].to(features.dtype)
-        outputs, state = self.brain.core(by_step, state, lives_on)
-        self.features = self.brain.join(features, outputs.transpose(0, 1).flatten(0, 1))
+        self.features, self._beliefs = self.brain.unroll(
+            features, self._senses, self.activity, state, self.ended
+        )
         return self.features, state
+
+    def extra_losses(
+        self, senses: dict[str, Tensor], actions: Tensor
+    ) -> dict[str, tuple[float, Tensor]]:
+        """The weight and value of each loss beside PPO's. `senses` include the following step."""
+        brain, shape = self.brain, self.ended.shape
+        activity = {name: self.activity[name].unflatten(0, shape) for name in self._kept}
+        actions = actions.view(shape).long()
+        experience = Experience(
+            senses, self.features.unflatten(0, shape), actions, self.ended, activity
+        )
+        terms = {name: (loss.weight, loss(experience)) for name, loss in self.losses.items()}
+        if brain.belief and self._beliefs:
+            sight = brain.sight(self.activity).unflatten(0, shape).transpose(0, 1)
+            intake = senses["intake"][:, 1:, 0]
+            terms |= brain.belief.losses(self._beliefs, sight, actions.T, intake.T, self.ended.T)
+        return terms
 
     def forward_tail(self, features: Tensor, values_only: bool, sample_actions: bool) -> dict:
         logits, values = self.brain.read_out(features)
@@ -88,7 +108,7 @@ def _settings(job: Job, machine: Machine, brain: Brain) -> AttrDict:
         num_envs_per_worker=1,
         worker_num_splits=1,
         num_batches_to_accumulate=1,
-        rnn_size=brain.core.state_size,
+        rnn_size=brain.state_size,
         rollout=recipe.rollout_steps,
         recurrence=recipe.rollout_steps,
         batch_size=recipe.rollout_steps * recipe.batch_trajectories,
@@ -100,7 +120,7 @@ def _settings(job: Job, machine: Machine, brain: Brain) -> AttrDict:
         exploration_loss_coeff=recipe.entropy,
         value_loss_coeff=recipe.value_weight,
         ppo_clip_ratio=recipe.clip,
-        max_grad_norm=recipe.gradient_clip,
+        max_grad_norm=0,  # the optimiser clips, part by part
     )
 
 
@@ -112,15 +132,16 @@ class ForageLearner(Learner):
         self.model = model = ActorCritic(job)
         cfg = _settings(job, machine, model.brain)
         env_info = EnvInfo(
-            observation_space(model.brain.spec.image_size),
+            sense_space(model.brain.spec),
             model.action_space,
             num_agents=machine.worlds_per_worker,
             gpu_actions=False,
             gpu_observations=False,
             action_splits=None,
             all_discrete=None,
-            frameskip=job.config.scenario.step_tics,
+            frameskip=job.config.scenario.step_tics if job.config.scenario else 1,
         )
+        require_room(model.brain, job.config.agent, machine)
         self.buffers = BufferMgr(cfg, env_info)
         versions = self.buffers.policy_versions
         # Told of no recurrence, the learner skips its packing of sequences, which costs more than
@@ -129,12 +150,12 @@ class ForageLearner(Learner):
         super().__init__(cfg, env_info, versions, 0, ParameterServer(0, versions, serial_mode=True))
         self.seconds = 0.0
         """Spent learning, in the whole run."""
-        self._checkpoint = Checkpoint(job.run) if job.run.frames else None
+        self._checkpoint = Checkpoint(job.run) if job.run.checkpoints() else None
         if self._checkpoint:
             self._checkpoint.restore("brain", model.brain)
             self._checkpoint.restore("auxiliary", model.auxiliary)
             self.env_steps, self.seconds = self._checkpoint.frames, self._checkpoint.seconds
-        self.acting = copy.deepcopy(model.brain).requires_grad_(False).share_memory()
+        self.acting = copy.deepcopy(model.brain).eval().requires_grad_(False).share_memory()
         speed_up(self.acting, machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
 
@@ -147,14 +168,13 @@ class ForageLearner(Learner):
         super().init()
         torch.set_num_threads(self.machine.learner_threads or 1)
         speed_up(self.model.brain, self.machine, self.device.type)
-        self.optimizer = Optimiser(
-            dict(self.model.named_parameters()), self.job.config.agent.training
-        )
+        self.optimizer = Optimiser(dict(self.model.named_parameters()), self.job.config.agent)
         if self._checkpoint:
             self.optimizer.restore(self._checkpoint.group("optimiser"))
         self._checkpoint = None
         self._weights = [list(b.state_dict().values()) for b in (self.acting, self.model.brain)]
         self._set_step_size()
+        torch.manual_seed(self.job.config.seed + self.env_steps)  # for the samples that losses draw
 
     def copy_batch(self, rows: list[int]) -> TensorDict:
         """Those trajectories of the buffers, on the learner's device. Frames stay uint8."""
@@ -196,18 +216,17 @@ class ForageLearner(Learner):
         *policy_terms, value_loss, summaries = super()._calculate_losses(mb, num_invalids)
         if not value_loss.isfinite():
             raise _diverged()
-        features, actions = model.features.unflatten(0, shape), mb.actions.view(shape).long()
-        experience = Experience(self._senses, features, actions, model.ended)
-        self._auxiliary = {name: loss(experience) for name, loss in model.auxiliary.items()}
-        settings = dict(self.job.config.agent.auxiliary)
-        extra = sum(settings[name].weight * loss for name, loss in self._auxiliary.items())
+        terms = model.extra_losses(self._senses, mb.actions)
+        self._auxiliary = {name: loss for name, (_, loss) in terms.items()}
+        extra = sum(weight * loss for weight, loss in terms.values())
         return (*policy_terms, value_loss + extra, {**summaries, "pure_value_loss": value_loss})
+
+    def _apply_lr(self, lr: float) -> None:
+        """The optimiser keeps its own schedule."""
 
     def _after_optimizer_step(self) -> None:
         super()._after_optimizer_step()
-        brain = self.model.brain
-        if brain.adaptation:
-            brain.adaptation.update(brain.flatten(self.model.activity))
+        self.model.brain.adapt(self.model.activity)
         # Samplers may act on weights that are half copied. That does no harm: PPO is given the
         # probabilities that they really acted on.
         for acting, learning in zip(*self._weights, strict=True):
@@ -215,10 +234,7 @@ class ForageLearner(Learner):
         self._set_step_size()
 
     def _set_step_size(self) -> None:
-        recipe = self.job.config.agent.training
-        warm = min(1.0, (self.train_step + 1) / _WARM_UP_UPDATES)
-        left = min(1.0, max(0.0, 1 - self.spent) / recipe.cooldown) if recipe.cooldown else 1.0
-        self.curr_lr = recipe.learning_rate * warm * (_FINAL_RATE + (1 - _FINAL_RATE) * left)
+        self.curr_lr = self.optimizer.schedule(self.train_step, self.spent)
 
     def _should_save_summaries(self) -> bool:
         return time.time() - self.last_summary_time > _SUMMARY_SECONDS
@@ -236,6 +252,7 @@ class ForageLearner(Learner):
             "learning/policy_lag": (step.curr_policy_version - step.mb.policy_version).mean(),
         }
         for name, activity in self.model.activity.items():
+            name = "retina" if name == OUTPUT else name
             spread = activity.float().std(0)
             scalars[f"feature_spread/{name}"] = spread.mean()
             scalars[f"dead_units/{name}"] = (

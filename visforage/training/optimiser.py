@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from visforage.runs.config import Recipe
+from visforage.runs.config import AgentSpec
 
 _MOMENTUM = 0.9
 # The spectral norm of a step, as a multiple of the learning rate. A convolution's gradient is an
@@ -13,6 +13,8 @@ _MOMENTUM = 0.9
 _DENSE_STEP, _CONVOLUTION_STEP = 4, 8
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+_WARM_UP_UPDATES = 20
+_FINAL_RATE = 0.1
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -37,36 +39,63 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 
 class Optimiser(torch.optim.Adam):
-    """Adam, except on the hidden matrices of a `muon` recipe."""
+    """Adam, except on the hidden matrices of a `muon` recipe.
 
-    def __init__(self, parameters: Mapping[str, nn.Parameter], recipe: Recipe) -> None:
-        self.named = dict(parameters)
-        self.weight_decay = recipe.weight_decay
-        hidden = {
-            name
-            for name, parameter in parameters.items()
-            if recipe.optimiser == "muon"
-            and parameter.ndim > 1
-            and name.split(".")[:2] not in (["brain", "policy"], ["brain", "value"])
-        }
-        self.matrices = [each for name, each in parameters.items() if name in hidden]
-        others = [each for name, each in parameters.items() if name not in hidden]
-        super().__init__(others, recipe.learning_rate, betas=(0.9, 0.99), eps=1e-6, foreach=True)
+    A belief is a group of its own, with its own step size and its own clip on the gradient.
+    """
+
+    def __init__(self, parameters: Mapping[str, nn.Parameter], agent: AgentSpec) -> None:
+        self.named, self.recipe = dict(parameters), agent.training
+        groups = []
+        for of_belief, settings in enumerate(filter(None, [agent.training, agent.brain.belief])):
+            own = {
+                name: each
+                for name, each in parameters.items()
+                if each.requires_grad and name.startswith("brain.belief.") == of_belief
+            }
+            hidden = [name for name, each in own.items() if self._is_hidden(name, each)]
+            others = [each for name, each in own.items() if name not in hidden]
+            groups.append(
+                {"params": others, "matrices": [own[name] for name in hidden], "settings": settings}
+            )
+        super().__init__(
+            groups, self.recipe.learning_rate, betas=(0.9, 0.99), eps=1e-6, foreach=True
+        )
+
+    def schedule(self, updates: int, spent: float) -> float:
+        """Warm up over the first updates, and cool down as the budget ends. Returns the rate."""
+        cooldown, warm = self.recipe.cooldown, min(1.0, (updates + 1) / _WARM_UP_UPDATES)
+        left = min(1.0, max(0.0, 1 - spent) / cooldown) if cooldown else 1.0
+        for group in self.param_groups:
+            group["lr"] = (
+                group["settings"].learning_rate * warm * (_FINAL_RATE + (1 - _FINAL_RATE) * left)
+            )
+        return self.param_groups[0]["lr"]
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            if members := group["params"] + group["matrices"]:
+                nn.utils.clip_grad_norm_(members, group["settings"].gradient_clip)
+            for matrix in group["matrices"]:
+                if matrix.grad is not None:
+                    self._muon(matrix, matrix.grad, group["lr"])
         super().step()
-        rate = self.param_groups[0]["lr"]
-        for matrix in self.matrices:
-            if matrix.grad is None:
-                continue
-            if not (state := self.state[matrix]):
-                state["momentum"] = torch.zeros_like(matrix)
-            momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-            direction = orthogonalise(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1))
-            size = rate * (_DENSE_STEP if matrix.ndim == 2 else _CONVOLUTION_STEP)
-            size *= max(1, len(direction) / direction.shape[1]) ** 0.5
-            matrix.mul_(1 - rate * self.weight_decay).sub_(direction.view(matrix.shape), alpha=size)
+
+    def _is_hidden(self, name: str, parameter: nn.Parameter) -> bool:
+        read_out = name.startswith(("brain.policy.", "brain.value."))
+        return self.recipe.optimiser == "muon" and parameter.ndim > 1 and not read_out
+
+    def _muon(self, matrix: Tensor, grad: Tensor, rate: float) -> None:
+        if not (state := self.state[matrix]):
+            state["momentum"] = torch.zeros_like(matrix)
+        momentum = state["momentum"].lerp_(grad, 1 - _MOMENTUM)
+        direction = orthogonalise(grad.lerp(momentum, _MOMENTUM).flatten(1))
+        size = rate * (_DENSE_STEP if matrix.ndim == 2 else _CONVOLUTION_STEP)
+        size *= max(1, len(direction) / direction.shape[1]) ** 0.5
+        matrix.mul_(1 - rate * self.recipe.weight_decay).sub_(
+            direction.view(matrix.shape), alpha=size
+        )
 
     def tensors(self) -> dict[str, Tensor]:
         """The whole state, by parameter name."""

@@ -16,8 +16,9 @@ from sample_factory.algo.utils.shared_buffers import BufferMgr
 
 from visforage.brain.model import Brain
 from visforage.engine.launcher import die_with_parent
+from visforage.errors import VisforageError
+from visforage.training.habitats import populate
 from visforage.training.job import Job
-from visforage.world.environments import ForageVectorEnv
 from visforage.world.tally import Tally
 
 _TRAINING_WORLDS = 0  # a stream of random numbers that evaluation never draws from
@@ -36,8 +37,8 @@ def work(
     try:
         for filled in _sample(job, index, brain, buffers):
             trainer.send(filled)
-    except Exception:
-        trainer.send(traceback.format_exc())
+    except Exception as error:
+        trainer.send(str(error) if isinstance(error, VisforageError) else traceback.format_exc())
         os._exit(1)  # closing a dead engine can hang
 
 
@@ -49,9 +50,8 @@ def _sample(
     count, steps = agent.machine.worlds_per_worker, agent.training.rollout_steps
     # Each worker, and each resumption, gets worlds of its own.
     rng = np.random.default_rng([_TRAINING_WORLDS, job.config.seed, job.run.frames, index])
-    worlds = ForageVectorEnv(count, job.niche, image_size=brain.spec.image_size)
-    senses, _ = worlds.reset(seed=rng.integers(2**63, size=count).tolist())
-    state = brain.initial_state(count).numpy()
+    worlds = populate(job.habitat, agent, rng)
+    senses, state = worlds.first, brain.initial_state(count).numpy()
     tensors = dict(buffers.traj_tensors_torch["cpu"])
     all_senses = {name: tensor.numpy() for name, tensor in tensors.pop("obs").items()}
     arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
@@ -75,13 +75,12 @@ def _sample(
             out["action_logits"][:, step] = logits = thought.logits.numpy()
             out["values"][:, step] = thought.value.numpy()
             out["actions"][:, step, 0] = actions = (logits + noise[:, step]).argmax(1)
-            senses, rewards, starved, timed_out, info = worlds.step(actions)
+            costs = None if thought.cost is None else thought.cost.numpy()
+            senses, rewards, starved, timed_out = worlds.step(actions, costs, lives)
             out["rewards"][:, step] = rewards
             out["time_outs"][:, step] = timed_out
             out["dones"][:, step] = ended = starved | timed_out
             state = thought.state.numpy() * ~ended[:, None]
-            for life in filter(None, info["final_life"]):
-                lives.add(life)
         out["rewards"] *= brain.reward_scale
         out["values"][:, :steps] *= brain.reward_scale
         out["policy_id"][:] = 0

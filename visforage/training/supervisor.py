@@ -18,12 +18,12 @@ from typing import Any
 from visforage.errors import InputError, VisforageError
 from visforage.runs.config import AgentSpec, RunConfig, load_agent_spec, split_overrides
 from visforage.runs.folder import RunFolder
-from visforage.settings import Layers
+from visforage.runs.planning import Habitat, describe_run, load_foraging, prepare_run
 from visforage.training.job import Failure, Job, Report
 from visforage.training.journal import Journal
-from visforage.world.niche import ScenarioLike, build_niche
+from visforage.world.mechanisms import mechanisms_of
+from visforage.world.niche import Niche, ScenarioLike
 
-DEFAULT_FRAMES = 3_000_000
 _MOST_RESTARTS = 3
 _RESTART_EARNED_SECONDS = 600  # a trainer that lasts this long is not failing over and over
 _STOP_SECONDS = 60
@@ -51,6 +51,8 @@ class Training:
     """Frames learned from, after start-up."""
     lifespan: float = math.nan
     """The mean of about the last hundred training lives, in tics."""
+    reward_per_trial: float = math.nan
+    """In its place, on a trial task."""
     restarts: int = 0
     """How often a crashed worker or engine was replaced."""
     collapse: str | None = None
@@ -78,26 +80,32 @@ def train(
 ) -> Training:
     """Train a new agent until `frames` or `minutes` are spent; with neither, 3 million frames.
 
+    `scenario` can also be a two-armed trial task, on which a frame is a trial.
     `overrides` has dotted keys of the scenario or the agent, such as `{"brain.core.kind": "lstm"}`.
     Ctrl-C and SIGTERM save the run, then raise `Stopped`, which is a `KeyboardInterrupt`.
     """
     started = time.monotonic()
     _check_minutes(minutes)
-    for_scenario, for_agent = split_overrides(overrides)
-    spec = load_agent_spec(agent, for_agent)
-    niche = build_niche(scenario, for_scenario)
-    settings = {
-        "seed": seed,
-        "frames": DEFAULT_FRAMES if frames is None and minutes is None else frames,
-        "minutes": minutes,
-        "stimuli_digest": niche.stimuli_digest,
-        "scenario": niche.scenario,
-        "agent": spec,
-    }
-    config = Layers().add(settings, "train").validate(RunConfig)
-    run = RunFolder.create(out or _unused_folder(scenario, agent, seed), config)
-    with run.locked():
-        return _supervise(Job(run, config, niche), progress, started)
+    config = describe_run(scenario, agent, frames, minutes, seed, overrides)
+    job = begin_run(*prepare_run(config, scenario), out or _unused_folder(scenario, agent, seed))
+    with job.run.locked():
+        return _supervise(job, progress, started)
+
+
+def begin_run(config: RunConfig, habitat: Habitat, out: str | Path) -> Job:
+    """Try out the user's code and any transfer, and only then create the run's folder."""
+    if isinstance(habitat, Niche):
+        mechanisms_of(habitat.scenario)
+    if not (config.code or config.agent.transfer.path):
+        return Job(RunFolder.create(out, config), config, habitat)
+    from visforage.runs.checkpoint import save_checkpoint  # PyTorch takes seconds to import
+    from visforage.runs.transfer import inherit, newborn
+
+    brain, auxiliary = newborn(config)
+    inherit(brain, config)
+    run = RunFolder.create(out, config)
+    save_checkpoint(run, 0, {"brain": brain.state_dict(), "auxiliary": auxiliary.state_dict()})
+    return Job(run, run.read_config(), habitat)
 
 
 def resume(
@@ -107,6 +115,7 @@ def resume(
     minutes: float | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: bool = True,
+    trust_code: bool = False,
 ) -> Training:
     """Continue a run to a total of `frames`, for `minutes` more, or to the end of its budget.
 
@@ -114,7 +123,7 @@ def resume(
     """
     started = time.monotonic()
     _check_minutes(minutes)
-    folder = RunFolder.open(run)
+    folder = RunFolder.open(run, trust_code)
     for key in overrides or ():
         if key != "stimuli.path" and key.partition(".")[0] != "machine":
             raise InputError(
@@ -133,11 +142,12 @@ def resume(
         config = config.model_copy(update={"frames": frames, "minutes": minutes})
         if config.spent(folder.frames, folder.seconds) >= 1:
             return Training(folder.path, folder.frames, time.monotonic() - started, 0.0)
-        niche = folder.niche(for_scenario)
+        habitat = load_foraging(config.task) if config.task else folder.niche(for_scenario)
+        scenario = habitat.scenario if isinstance(habitat, Niche) else None
         agent = load_agent_spec(config.agent, for_agent)
-        config = config.model_copy(update={"scenario": niche.scenario, "agent": agent})
+        config = config.model_copy(update={"scenario": scenario, "agent": agent})
         folder.write_config(config)
-        return _supervise(Job(folder, config, niche), progress, started)
+        return _supervise(Job(folder, config, habitat), progress, started)
 
 
 def _check_minutes(minutes: float | None) -> None:
@@ -181,7 +191,8 @@ def _supervise(job: Job, progress: bool, started: float) -> Training:
         frames=job.run.frames,
         seconds=time.monotonic() - started,
         frames_per_second=timed_frames / timed_seconds if timed_seconds else 0.0,
-        lifespan=journal.recent.lifespan_mean,
+        lifespan=math.nan if job.config.task else journal.recent.lifespan_mean,
+        reward_per_trial=journal.recent.reward_per_trial if job.config.task else math.nan,
         restarts=restarts,
         collapse=journal.collapse(),
     )

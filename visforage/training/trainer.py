@@ -159,7 +159,8 @@ def main() -> None:
     try:
         run(supervisor.recv(), supervisor)
     except Exception as error:
-        traceback.print_exc()
+        with contextlib.suppress(OSError):  # the log's disk may be the trouble
+            traceback.print_exc()
         explained = isinstance(error, VisforageError | OSError)
         message = str(error) if explained else traceback.format_exc()
         supervisor.send(Failure(message, retry=isinstance(error, WorkerError)))

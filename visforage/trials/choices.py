@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from visforage.errors import InputError
+from visforage.stimuli.drawn import DIMENSIONS, DRAWINGS, FEATURES
 from visforage.trials.learners.choice_model import (
     AFTER,
     BEFORE,
@@ -20,19 +21,20 @@ from visforage.trials.learners.choice_model import (
     Family,
     Shape,
 )
+from visforage.trials.learners.encounters import FEATURED_LOOKS, LOOKS
 from visforage.trials.learners.features import STIMULI
 from visforage.trials.learners.temporal_difference import STATES
 from visforage.trials.sheets import Sheet, number, read_sheet
 from visforage.trials.tasks.stimulus import (
-    DIMENSIONS,
-    FEATURES,
     MAX_GAME_TRIALS,
     PATTERNS,
     PLACE_VALUES,
+    SIZES,
 )
 
 SUBJECT_COLUMNS = ("subject", "subject_id", "participant", "workerId", "mouse", "animal")
 RECORDING_COLUMNS = ("recording", "session", "session_id", "game")
+ENCOUNTER_COLUMNS = ("look", "eaten", "nourished")
 MAX_STATES, MAX_ACTIONS = 1000, 20
 _TRUTH = {"false": 0, "true": 1, "no": 0, "yes": 1}
 _SIDES = {"left": 0, "right": 1, "l": 0, "r": 1, "false": 0, "true": 1}
@@ -146,6 +148,20 @@ def _stimuli(sheet: Sheet, reward: str, trials: np.ndarray, games: list[list[int
             )
 
 
+def _encounters(sheet: Sheet, features: bool, trials: np.ndarray) -> None:
+    trials[:, CHOICE] = eaten = np.array(_flags(sheet, "eaten"), bool)
+    trials[eaten, REWARD] = _flags(sheet.where(eaten), "nourished")
+    looks = sheet.parse("look", lambda cell: cell.casefold() or None, "Fill it in.")
+    trials[:, BEFORE] = pd.factorize(np.array(looks))[0]
+    if sheet.find("decided"):
+        trials[:, ENDED] = np.logical_not(_flags(sheet, "decided"))
+    if features:
+        numbers = PATTERNS[len(DIMENSIONS) == SIZES] @ PLACE_VALUES
+        patterns = dict(zip(DRAWINGS["features"], numbers, strict=True))
+        fix = "This model needs looks such as red-square-dots. Fit rescorla-wagner instead."
+        trials[:, AFTER] = sheet.parse("look", lambda cell: patterns.get(cell.casefold()), fix)
+
+
 def _labels(sheet: Sheet, names: Sequence[str]) -> list[tuple[str, ...]]:
     columns = [sheet.parse(name, lambda cell: cell or None, "Fill it in.") for name in names]
     return list(zip(*columns, strict=True)) or [()] * len(sheet.rows)
@@ -193,6 +209,8 @@ def read_choices(
         reward or "reward",
     )
     fix = "" if family is STIMULI else "Name the columns with --choice and --reward."
+    if embodied := family in (LOOKS, FEATURED_LOOKS):
+        _, choice, reward = ENCOUNTER_COLUMNS
     sheet = read_sheet(table, [choice, reward], fix)
     if no_response:
         sheet = _answered(sheet, choice, no_response)
@@ -201,7 +219,9 @@ def read_choices(
 
     subject = sheet.find(*SUBJECT_COLUMNS)
     recording = sheet.require(recording) if recording else sheet.find(*RECORDING_COLUMNS)
-    episode = sheet.find("episode")  # a task with states is still the same task in the next one
+    episode = sheet.find(
+        "life" if embodied else "episode"
+    )  # a task with states outlasts an episode
     grouping = [*filter(None, [subject or recording])] if by is None else [*map(sheet.require, by)]
     restarts = [
         *grouping,
@@ -214,6 +234,8 @@ def read_choices(
     trials = np.zeros((len(sheet.rows), ENDED + 1))
     if family is STIMULI:
         _stimuli(sheet, reward, trials, list(rows_of.values()))
+    elif embodied:
+        _encounters(sheet, family is FEATURED_LOOKS, trials)
     else:
         (_states if family is STATES else _two_arms)(sheet, choice, reward, trials)
     if not (family is STATES and episode):

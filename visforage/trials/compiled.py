@@ -4,19 +4,12 @@ Numba checks only a kernel's own file for changes. After editing a kernel that a
 calls, delete the `__pycache__` folders below this one.
 """
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import overload
-
-from visforage.folders import cache
-
-if not (numba.config.CACHE_DIR or os.access(Path(__file__).parent, os.W_OK)):  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache("numba"))  # type: ignore[attr-defined]
 
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 # Counting references to every array of a tuple, at every call, would cost more than the work,

@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from visforage.errors import InputError, suggest
-from visforage.trials.choices import Group, read_choices
+from visforage.trials.choices import ENCOUNTER_COLUMNS, Group, read_choices
 from visforage.trials.learners.block_filter import FilterModel
-from visforage.trials.learners.choice_model import ChoiceModel
+from visforage.trials.learners.choice_model import ENDED, ChoiceModel
+from visforage.trials.learners.encounters import ENCOUNTER_LEARNERS
 from visforage.trials.likelihood import Likelihood, Space, held_out, maximise
 from visforage.trials.models import MODELS
+from visforage.trials.sheets import has_columns
 from visforage.trials.tasks import load_task
 from visforage.trials.tasks.base import Task
 
@@ -54,6 +56,8 @@ class Fit:
     def scores(self) -> dict[str, float]:
         """`trials`, `nll`, `aic`, `bic`, and `cv_nll` if it was cross-validated."""
         trials, count = len(self.group.trials), len(self.free)
+        if self.model in ENCOUNTER_LEARNERS.values():
+            trials = max(1, trials - int(self.group.trials[:, ENDED].sum()))  # the decided ones
         return {
             "trials": trials,
             "nll": self.nll,
@@ -139,6 +143,14 @@ def choice_model(name: str, task: str | Path | Task = "blocks") -> ChoiceModel:
     return model
 
 
+def _encounter_model(name: str) -> ChoiceModel:
+    if name not in ENCOUNTER_LEARNERS:
+        raise InputError(
+            f"{name!r} cannot be fitted to encounters. {suggest(name, ENCOUNTER_LEARNERS)}"
+        )
+    return ENCOUNTER_LEARNERS[name]
+
+
 def _spaces(
     models: Mapping[str, ChoiceModel], fixed: Mapping[str, Any], free: Sequence[str]
 ) -> dict[str, Space]:
@@ -194,9 +206,15 @@ def fit(
     if not 1 <= starts <= MAX_STARTS:
         raise InputError(f"--starts {starts} is impossible. Use 1 to {MAX_STARTS}.")
     names = [models] if isinstance(models, str) else [name.strip() for name in models]
-    chosen = {name: choice_model(name, task) for name in names}
-    family, *others = {model.family for model in chosen.values()}
-    if others:
+    embodied = has_columns(table, ENCOUNTER_COLUMNS)
+    chosen = {
+        name: _encounter_model(name) if embodied else choice_model(name, task) for name in names
+    }
+    # The family of looks with features reads all that the family of plain looks does.
+    family, *others = sorted(
+        {m.family for m in chosen.values()}, key=lambda f: f.name, reverse=True
+    )
+    if others and not embodied:
         kinds = ", ".join(f"{name} ({model.family.name})" for name, model in chosen.items())
         raise InputError(f"These models read different tables: {kinds}. Fit them apart.")
     spaces = _spaces(chosen, fixed or {}, free)

@@ -28,16 +28,21 @@ def check_destinations(table: Path | None, figure: Path | None, source: Path) ->
 
 
 def _as_text(cell: Any) -> Any:
-    """Keep a spreadsheet from running a name as a formula."""
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if risky else cell
 
 
+def as_csv(table: pd.DataFrame, float_format: str | None = None) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = table.select_dtypes(exclude="number").astype(object).map(_as_text)
+    guarded = table.assign(**text).rename(columns=_as_text)
+    return guarded.to_csv(index=False, float_format=float_format).encode()
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV file."""
-    text = table.select_dtypes(exclude="number").map(_as_text)
     with replacing(path) as partial:
-        table.assign(**text).rename(columns=_as_text).to_csv(partial, index=False)
+        partial.write_bytes(as_csv(table))
 
 
 def write_figure(figure: "Figure", path: Path) -> None:

@@ -38,7 +38,7 @@ def _smooth(values: np.ndarray) -> np.ndarray:
     return pd.Series(values).rolling(WINDOW, center=True, min_periods=1).mean().to_numpy()
 
 
-def _choice_ticks(axes: Axes, choices: np.ndarray, rewards: np.ndarray) -> None:
+def choice_ticks(axes: Axes, choices: np.ndarray, rewards: np.ndarray) -> None:
     """Right choices above and left ones below; rewarded ones are long and dark."""
     for label, shown, length, colour in (
         ("rewarded", rewards > 0, 0.14, "black"),
@@ -56,7 +56,7 @@ def plot_simulation(run: Simulation) -> Figure:
     figure, (axes,) = _panels(1, width=5 if isinstance(task, RewardField) else 10)
     axes.set_title(run.title, parse_math=False)
     if isinstance(task, Foraging):
-        _choice_ticks(axes, trials.choice.to_numpy(), trials.reward.to_numpy())
+        choice_ticks(axes, trials.choice.to_numpy(), trials.reward.to_numpy())
         if "p_choice" in trials:
             right = np.where(trials.choice, trials.p_choice, 1 - trials.p_choice)
             axes.plot(right, color="0.4", lw=0.7, label="model's P(right)")
@@ -92,7 +92,7 @@ def _plot_group(axes: Axes, fits: list[Fit]) -> None:
     choices, rewards = group.trials[:, CHOICE].astype(int), group.trials[:, REWARD]
     predicted = {fit.name: np.concatenate(fit.probabilities()) for fit in fits}
     if family is TWO_ARMS:
-        _choice_ticks(axes, choices, rewards)
+        choice_ticks(axes, choices, rewards)
         axes.plot(_smooth(choices), color="black", lw=1, label=f"choices, mean of {WINDOW}")
         for edge in np.cumsum(lengths)[:-1]:
             axes.axvline(edge - 0.5, color="0.6", ls=":")

@@ -123,6 +123,17 @@ def _find_header(path: Path, text: str, names: Sequence[str], fix: str) -> tuple
     return separator, -line
 
 
+def has_columns(table: str | Path | pd.DataFrame, names: Sequence[str]) -> bool:
+    """Whether the table's header holds all of `names`."""
+    if isinstance(table, pd.DataFrame):
+        return set(map(_plain, names)) <= {_plain(str(name)) for name in table.columns}
+    text = _text_of(Path(table))
+    try:
+        return bool(_find_header(Path(table), text, names, ""))
+    except InputError:
+        return False
+
+
 def read_sheet(table: str | Path | pd.DataFrame, names: Sequence[str], fix: str = "") -> Sheet:
     """The rows below the header that holds `names`, without blank rows or repeated headers."""
     if isinstance(table, pd.DataFrame):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from visforage.errors import InputError
-from visforage.trials.agents import Agent, Step
+from visforage.trials.agents import Agent, Model, Step
 from visforage.trials.efficiency import foraging_efficiency
 from visforage.trials.models import model_for
 from visforage.trials.tasks import load_task
@@ -75,7 +75,7 @@ def _announcing(rows: Iterator[dict]) -> Iterator[dict]:
 
 def simulate(
     task: str | Path | Task,
-    model: str,
+    model: str | Model,
     *,
     steps: int | None = None,
     seed: int = 0,
@@ -95,7 +95,9 @@ def simulate(
         raise InputError(f"steps: {steps} is impossible. Use 1 to {MAX_STEPS:,}.")
     if steps and not rules.episodic and rules.episodes == 1:
         rules = load_task(rules, {"steps": steps})
-    chosen, env = model_for(rules, model), rules.make()
+    chosen, env = model_for(rules, model) if isinstance(model, str) else model, rules.make()
+    if not chosen.suits(rules):
+        raise InputError(f"{model} cannot do a {rules.kind} task. Use a two-armed one.")
     agent = chosen.agent(env, settings, np.random.Generator(np.random.SFC64([seed, 1])))
     rows = _play(env, agent, count() if steps else range(rules.episodes), seed)
     trials = pd.DataFrame(islice(_announcing(rows) if progress else rows, steps or MAX_STEPS + 1))

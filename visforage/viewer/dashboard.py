@@ -9,11 +9,14 @@ from pygame import Rect
 
 from visforage.engine.process import FIELD_OF_VIEW_DEGREES, TICS_PER_SECOND
 from visforage.engine.stage import ITEM_WIDTH
+from visforage.runs.policies import BeliefReport
 from visforage.runs.rollout import Step, Steps
 
 SIZE = (1120, 720)
 VIEW = Rect(16, 36, 640, 480)
 _MAP = Rect(672, 36, 432, 300)
+_BELIEF = Rect(964, 36, 140, 300)
+_MAP_BESIDE_BELIEF = Rect(672, 36, 280, 300)
 _SATIETY = Rect(672, 368, 432, 24)
 _VALUE = Rect(672, 424, 240, 92)
 _ACTIONS = Rect(928, 424, 177, 93)
@@ -23,18 +26,23 @@ _MOST_CHANNELS, _MOST_LAYERS = 8, 6
 
 _BACKGROUND, _PANEL, _TEXT, _FAINT = (22, 24, 28), (40, 44, 52), (232, 232, 232), (150, 156, 166)
 _NOURISHMENT, _POISON, _ACCENT = (240, 160, 50), (150, 130, 255), (90, 200, 220)
+_PROPS = {"obstacle": (130, 130, 130), "predator": (235, 60, 70)}
+_OTHER_PROP = (90, 130, 90)
+_MOST_LATENTS = 6
 Colour = tuple[int, int, int]
 
 
 class Dashboard:
-    """Draws onto `surface`, which needs no display."""
+    """Draws onto `surface`, which needs no display. A player is not shown what items are worth."""
 
-    def __init__(self) -> None:
+    def __init__(self, playing: bool = False) -> None:
+        self._playing = playing
         pygame.font.init()
         self.surface = pygame.Surface(SIZE)
         self._font = pygame.font.Font(None, 22)
         self._history: deque[tuple[int, float, float, float, float]] = deque(maxlen=_TRACE_TICS)
         self._life = -1
+        self._latent_range = 1.0
         self._lifespans: list[int] = []
 
     def add(self, batch: Steps) -> None:
@@ -56,7 +64,9 @@ class Dashboard:
             title += f" (the last life lasted {self._lifespans[-1]:,} tics)"
         self._panel(VIEW, title)
         self._image(self.batch.observations["image"][0], VIEW)
-        self._draw_map(step)
+        self._draw_map(step, _MAP_BESIDE_BELIEF if decisions.belief else _MAP)
+        if decisions.belief:
+            self._draw_belief(decisions.belief, step.action)
         self._draw_satiety(step)
         self._draw_value(step)
         self._draw_actions(decisions.probabilities[0], step.action)
@@ -64,22 +74,23 @@ class Dashboard:
         self._text(footer, _FAINT, bottomleft=(VIEW.left, SIZE[1] - 8))
         return self.surface
 
-    def _draw_map(self, step: Step) -> None:
-        self._panel(_MAP, "From above")
-        key = self._text("poison", _POISON, bottomright=(_MAP.right, _MAP.top - 4))
-        self._text("nourishment", _NOURISHMENT, bottomright=(key.left - 12, key.bottom))
+    def _draw_map(self, step: Step, area: Rect) -> None:
+        self._panel(area, "From above")
+        if not self._playing:
+            key = self._text("poison", _POISON, bottomright=(area.right, area.top - 4))
+            self._text("nourishment", _NOURISHMENT, bottomright=(key.left - 12, key.bottom))
         life, (x, y, heading) = step.ecology, step.pose
         arena = life.scenario.arena
-        scale = _MAP.height / 2 / (1.08 * max(arena.item_range, abs(x), abs(y)) + ITEM_WIDTH)
+        scale = min(area.size) / 2 / (1.08 * max(arena.item_range, abs(x), abs(y)) + ITEM_WIDTH)
 
         def at(east: float, north: float) -> tuple[float, float]:
-            return _MAP.centerx + east * scale, _MAP.centery - north * scale
+            return area.centerx + east * scale, area.centery - north * scale
 
-        self.surface.set_clip(_MAP)
+        self.surface.set_clip(area)
         wall = arena.wall_distance
         pygame.draw.rect(self.surface, _FAINT, (at(-wall, wall), (2 * wall * scale,) * 2), 1)
         edges = [math.radians(heading + side * FIELD_OF_VIEW_DEGREES / 2) for side in (-1, 1)]
-        reach = 2 * _MAP.width / scale
+        reach = 2 * area.width / scale
         cone = [at(x + reach * math.cos(angle), y + reach * math.sin(angle)) for angle in edges]
         pygame.draw.polygon(self.surface, (56, 64, 76), [at(x, y), *cone])
         if len(self._history) > 1:
@@ -87,14 +98,46 @@ class Dashboard:
                 self.surface, _FAINT, False, [at(*past[1:3]) for past in self._history]
             )
         # The ecology is already past this step, and the map shows the moment of the view.
-        standing = {*life.items.values(), *(each.item for each in step.pickups)} - {*life.unplaced}
-        for item in sorted(standing):
-            colour = _NOURISHMENT if item.kind.value > 0 else _POISON
-            pygame.draw.circle(
-                self.surface, colour, at(item.x, item.y), max(2, ITEM_WIDTH / 2 * scale)
-            )
+        radius = max(2, ITEM_WIDTH / 2 * scale)
+        for item in sorted([*life.items.values(), *(each.item for each in step.pickups)]):
+            colour = _FAINT if self._playing else _NOURISHMENT if item.kind.value > 0 else _POISON
+            pygame.draw.circle(self.surface, colour, at(item.x, item.y), radius)
+        for prop in life.props.values():
+            square = Rect(at(prop.x, prop.y), (0, 0)).inflate(2 * radius, 2 * radius)
+            self.surface.fill(_PROPS.get(prop.role, _OTHER_PROP), square)
         pygame.draw.circle(self.surface, _TEXT, at(x, y), 5)
         self.surface.set_clip(None)
+
+    def _draw_belief(self, belief: BeliefReport, action: int) -> None:
+        self._panel(_BELIEF, "Belief")
+        row = Rect(_BELIEF.left + 6, _BELIEF.top + 6, _BELIEF.width - 12, 16)
+        if belief.outcomes is not None:
+            self._text("Expects now", _TEXT, topleft=row.topleft)
+            poison, _, nourishment = belief.outcomes[0, action].tolist()
+            for name, chance, colour in [
+                ("food", nourishment, _NOURISHMENT),
+                ("poison", poison, _POISON),
+            ]:
+                row.y += 22
+                self._text(f"{name} {chance:.0%}", colour, topleft=row.topleft)
+                row.y += 18
+                self.surface.fill(_BACKGROUND, (*row.topleft, row.width, 10))
+                self.surface.fill(colour, (*row.topleft, round(chance * row.width), 10))
+            row.y += 26
+        self._text("Latents ± 2 SD", _TEXT, topleft=row.topleft)
+        means, spreads = (
+            belief.mean[0, :_MOST_LATENTS],
+            2 * belief.variance[0, :_MOST_LATENTS] ** 0.5,
+        )
+        self._latent_range = max(self._latent_range, float((abs(means) + spreads).max()))
+        scale = row.width / 2 / self._latent_range
+        for mean, spread in zip(means.tolist(), spreads.tolist(), strict=True):
+            row.y += 24
+            self.surface.fill(_BACKGROUND, row)
+            bar = Rect(row.centerx + (mean - spread) * scale, row.top + 4, 2 * spread * scale, 8)
+            self.surface.fill(_ACCENT, bar)
+            self.surface.fill(_FAINT, (row.centerx, row.top, 1, row.height))
+            pygame.draw.circle(self.surface, _TEXT, (row.centerx + mean * scale, row.centery), 3)
 
     def _draw_satiety(self, step: Step) -> None:
         life = step.ecology

@@ -35,6 +35,7 @@ def watch(
     overrides: Mapping[str, Any] | None = None,
     seed: int = 0,
     exemplars: str | None = None,
+    trust_code: bool = False,
 ) -> Path | None:
     """Show a run (by default the example run) in a window, or write `video` and return its path.
 
@@ -44,7 +45,7 @@ def watch(
     path = check_video_path(video) if video else None
     _check_seconds(seconds)
     forager, niche = choose_forager(
-        run or (None if policy else example_run()), policy, scenario, overrides
+        run or (None if policy else example_run()), policy, scenario, overrides, trust_code
     )
     if isinstance(forager, AgentPolicy):
         forager = AgentPolicy(forager.agent, list(forager.agent.brain.spec.retina))
@@ -63,8 +64,15 @@ def play(
     seconds: float | None = None,
     overrides: Mapping[str, Any] | None = None,
     seed: int = 0,
+    record: str | Path | None = None,
 ) -> Tally:
-    """Forage with the arrow keys, one tic at a time. Returns the finished lives."""
+    """Forage with the arrow keys, one tic at a time. Returns the finished lives.
+
+    `record` is a new folder for a recording, in which an unfinished life counts as interrupted.
+    """
+    from visforage.runs.recording_writer import check_unused, open_writer  # slow to import
+
+    folder = check_unused(record) if record else None
     _check_seconds(seconds)
     niche = build_niche(scenario, {"step_tics": 1, **(overrides or {})})
     tally = Tally()
@@ -72,11 +80,18 @@ def play(
     def counted(batch: Steps) -> Steps:
         if batch.steps[0].ecology.over:
             tally.add(batch.steps[0].ecology)
+        if writer:
+            writer.add(batch)
         return batch
 
     person = ScriptedPolicy(keyboard, _PLAY_IMAGE_SIZE)
     with Window(playing=True) as window, _steps(person, niche, seed, None, seconds) as steps:
-        window.show(map(counted, steps))
+        writer = open_writer(folder, niche, "person", seed) if folder else None
+        try:
+            window.show(map(counted, steps))
+        finally:
+            if writer:
+                writer.commit()
     return tally
 
 
@@ -90,5 +105,8 @@ def _steps(
     policy: Policy, niche: Niche, seed: int, exemplars: str | None, seconds: float | None
 ) -> Iterator[Iterator[Steps]]:
     count = math.ceil(seconds * TICS_PER_SECOND / niche.scenario.step_tics) if seconds else None
-    with closing(rollout(policy, niche, MAX_LIVES, seed, exemplars=exemplars, worlds=1)) as steps:
+    lives = rollout(
+        policy, niche, MAX_LIVES, seed, exemplars=exemplars, worlds=1, items_in_view=True
+    )
+    with closing(lives) as steps:
         yield islice(steps, count)

@@ -57,7 +57,7 @@ class Window:
 
     def show(self, steps: Iterator[Steps]) -> None:
         """Return when the steps run out or the user quits."""
-        dashboard = Dashboard()
+        dashboard = Dashboard(self.playing)
         due, drawn = time.monotonic(), 0.0
         for batch in steps:
             dashboard.add(batch)

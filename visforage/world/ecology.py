@@ -1,22 +1,42 @@
-"""The rules of one life: what spawns where, and what eating and time do to satiety."""
+"""One life: what stands in the arena, and what eating, time and effort do to satiety."""
 
+import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from visforage.engine.process import Pose
+from visforage.errors import InputError, suggest
 from visforage.world.niche import Exemplars, ItemClass, Niche
-from visforage.world.scenario import Supply
+
+CONTACT = 36
+"""The body meets whatever is within this many map units on both axes."""
+_CELL = 2 * CONTACT
+_PLACING_TRIES = 30
 
 
 class Item(NamedTuple):
-    """Something standing in the arena."""
+    """Something edible standing in the arena."""
 
     id: int
     kind: ItemClass
     sprite: int
     x: float
     y: float
+
+
+class Prop(NamedTuple):
+    """Something that cannot be eaten. One whose role is `obstacle` is solid."""
+
+    id: int
+    role: str
+    sprite: int
+    x: float
+    y: float
+
+
+Thing = TypeVar("Thing", Item, Prop)
 
 
 class Pickup(NamedTuple):
@@ -32,38 +52,56 @@ class Pickup(NamedTuple):
     """The part of the intake that rose above the ceiling."""
 
 
-class _Source:
-    """A supply's state in one life."""
+class Mechanism:
+    """One process of a niche, made anew for each life. It acts through the methods of `Life`."""
 
-    def __init__(self, supply: Supply) -> None:
-        self.supply = supply
-        self.kinds = [ItemClass(*pair) for pair in supply.pairs()]
-        self.next_refill = supply.refill_tics or np.inf
-        self.standing = 0
+    def begin(self, life: "Life") -> None:
+        """Called at birth."""
+
+    def step(self, life: "Life") -> None:
+        """Called before each step. `life.eaten` holds the pickups of the step before."""
 
 
 class Life:
-    """One life's ecology, from birth to starvation or the time limit. It knows no engine.
+    """One life's ecology, from birth to starvation or the time limit. It drives no engine.
 
-    At every moment, `satiety == start + intake - waste - drain`.
+    At every moment, `satiety == start + intake - waste - drain - sum(costs.values())`.
     """
 
-    def __init__(self, niche: Niche, exemplars: Exemplars, rng: np.random.Generator) -> None:
-        self.scenario = scenario = niche.scenario
+    def __init__(
+        self,
+        niche: Niche,
+        exemplars: Exemplars,
+        rng: np.random.Generator,
+        pose: Pose,
+        mechanisms: Iterable[Mechanism],
+    ) -> None:
+        self.scenario = niche.scenario
+        self.rng, self.pose = rng, pose
         self.tics = 0
-        self.satiety = scenario.satiety.start
+        self.satiety = self.scenario.satiety.start
         self.intake = self.waste = self.drain = 0.0
+        self.costs: dict[str, float] = {}
+        """Satiety lost to each other cause, such as `injury`, `movement` and `activity`."""
+        self.injuries = 0
         self.items: dict[int, Item] = {}
+        self.props: dict[int, Prop] = {}
         self.pickups: list[Pickup] = []
-        self.unplaced: list[Item] = []
-        """Items that have spawned, until the engine is told of them."""
-        self._rng = rng
+        self.eaten: list[Pickup] = []
+        """The pickups of the last step."""
+        self.variables: dict[str, float] = {}
+        """Recorded at every step, and never shown to the agent."""
+        self.history: list[tuple[int, Item]] = []
+        """The tic at which each item appeared or changed value. A removed item's value is NaN."""
+        self.changes: list[tuple[str, Item | Prop]] = []
+        """What was placed, moved or removed, until the engine is told."""
         self._sprites = niche.sprites[exemplars]
-        self._spawned = 0
-        self._sources = (_Source(scenario.nourishment), _Source(scenario.poison))
-        self._next_refill = min(source.next_refill for source in self._sources)
-        for source in self._sources:
-            self._spawn(source, source.supply.initial)
+        self._made = 0
+        self._blocked: set[tuple[int, int]] = set()
+        self._mechanisms = list(mechanisms)
+        for mechanism in self._mechanisms:
+            mechanism.begin(self)
+        self.at_birth = dict(self.variables)
 
     @property
     def starved(self) -> bool:
@@ -77,6 +115,73 @@ class Life:
     def over(self) -> bool:
         return self.satiety <= 0 or self.tics >= self.scenario.time_limit_tics
 
+    def spot(self, centre: tuple[float, float] = (0, 0), radius: float = 0) -> tuple[float, float]:
+        """A random place clear of obstacles: in the item range, or within `radius` of `centre`."""
+        reach = self.scenario.arena.item_range
+        for _ in range(_PLACING_TRIES):
+            u, v = self.rng.random(2).tolist()
+            x, y = (2 * u - 1) * reach, (2 * v - 1) * reach
+            if radius:
+                away, angle = radius * math.sqrt(u), math.tau * v
+                x, y = centre[0] + away * math.cos(angle), centre[1] + away * math.sin(angle)
+            if not self._blocked or (round(x / _CELL), round(y / _CELL)) not in self._blocked:
+                break
+        return x, y
+
+    def spawn(self, look: str, value: float, at: tuple[float, float] | None = None) -> Item:
+        """Stand a random exemplar of `look` in the arena, by default anywhere."""
+        item = Item(self._made + 1, ItemClass(look, _finite(value)), *self._ready(look, at))
+        self.items[item.id] = item
+        self.history.append((self.tics, item))
+        self.changes.append(("place", item))
+        return item
+
+    def spawn_prop(self, look: str, role: str, at: tuple[float, float] | None = None) -> Prop:
+        """Likewise something that cannot be eaten."""
+        prop = Prop(self._made + 1, role, *self._ready(look, at))
+        self.props[prop.id] = prop
+        self.changes.append(("place", prop))
+        if role == "obstacle":
+            column, row = math.floor(prop.x / _CELL), math.floor(prop.y / _CELL)
+            self._blocked.update((column + i, row + j) for i in (0, 1) for j in (0, 1))
+        return prop
+
+    def move(self, thing: Thing, x: float, y: float) -> Thing:
+        """Put an item or prop elsewhere, and return it as it now is."""
+        standing: dict = self.items if isinstance(thing, Item) else self.props
+        now = standing[thing.id]
+        moved = standing[thing.id] = type(now)(*now[:3], *self._inside(x, y))
+        self.changes.append(("move", moved))
+        return moved
+
+    def remove(self, thing: Item | Prop) -> None:
+        if isinstance(thing, Item):
+            gone = self.items.pop(thing.id)._replace(kind=ItemClass(thing.kind.look, math.nan))
+            self.history.append((self.tics, gone))
+        else:
+            del self.props[thing.id]
+        self.changes.append(("remove", thing))
+
+    def revalue(self, item: Item, value: float) -> None:
+        """Change what eating an item will do. It looks as it did."""
+        item = self.items[item.id]
+        if value != item.kind.value:
+            self.items[item.id] = item._replace(kind=ItemClass(item.kind.look, _finite(value)))
+            self.history.append((self.tics, self.items[item.id]))
+
+    def pay(self, cause: str, amount: float) -> None:
+        """Take satiety from the body, but no more than it has."""
+        if not amount >= 0:
+            raise InputError(f"The cost of {cause} is {amount}. Use 0 or more.")
+        amount = min(amount, self.satiety)
+        self.satiety -= amount
+        self.costs[cause] = self.costs.get(cause, 0.0) + amount
+
+    def prepare(self) -> None:
+        """Let each mechanism act, before a step."""
+        for mechanism in self._mechanisms:
+            mechanism.step(self)
+
     def advance(self, touches: Iterable[tuple[int, int]]) -> float:
         """Live one step in which each (tic within the step, item id) was touched, in order.
 
@@ -86,24 +191,31 @@ class Life:
         scenario = self.scenario
         start = self.tics
         end = min(start + scenario.step_tics, scenario.time_limit_tics)
-        total = 0.0
+        total, self.eaten = 0.0, []
+        self.tics += self.satiety <= 0  # a fatal cost ends the life in the step's first tic
         for tic, item in touches:
             total += self._drain_until(min(start + tic - 1, end))
             if self.satiety > 0 and self.tics < end:
                 self._eat(self.items.pop(item))
         total += self._drain_until(end)
-        if self.tics >= self._next_refill:
-            self._refill()
         return total / ((end - start) * scenario.satiety.ceiling)
+
+    def _ready(self, look: str, at: tuple[float, float] | None) -> tuple[int, float, float]:
+        if look not in self._sprites:
+            raise InputError(f"{look!r} is no look of this niche. {suggest(look, self._sprites)}")
+        sprites = self._sprites[look]
+        self._made += 1
+        sprite = sprites[int(self.rng.random() * len(sprites))]
+        return sprite, *(self.spot() if at is None else self._inside(*at))
+
+    def _inside(self, x: float, y: float) -> tuple[float, float]:
+        room = self.scenario.arena.wall_distance - 32
+        return min(max(_finite(x), -room), room), min(max(_finite(y), -room), room)
 
     def _drain_until(self, tic: int) -> float:
         """Returns the sum of satiety over the tics lived."""
-        rate, satiety, total, now = (
-            self.scenario.satiety.drain_per_tic,
-            self.satiety,
-            0.0,
-            self.tics,
-        )
+        rate, satiety, now = self.scenario.satiety.drain_per_tic, self.satiety, self.tics
+        total = 0.0
         while now < tic and satiety > 0:
             now += 1
             satiety = satiety - rate if satiety > rate * (1 + 1e-6) else 0.0  # no rounding dust
@@ -119,26 +231,12 @@ class Life:
         self.satiety = min(self.satiety + intake, ceiling)
         self.intake += intake
         self.waste += waste
-        self._sources[value < 0].standing -= 1
-        self.pickups.append(Pickup(self.tics + 1, item, value, intake, waste))
+        self.eaten.append(Pickup(self.tics + 1, item, value, intake, waste))
+        self.pickups.append(self.eaten[-1])
         self.tics += self.starved  # a fatal bite ends the life within its tic
 
-    def _refill(self) -> None:
-        for source in self._sources:
-            while self.tics >= source.next_refill:
-                source.next_refill += source.supply.refill_tics or 0
-                if source.standing < source.supply.most:
-                    self._spawn(source, 1)
-        self._next_refill = min(source.next_refill for source in self._sources)
 
-    def _spawn(self, source: _Source, count: int) -> None:
-        reach = self.scenario.arena.item_range
-        for which, exemplar, u, v in self._rng.random((count, 4)).tolist():
-            kind = source.kinds[int(which * len(source.kinds))]
-            sprites = self._sprites[kind.look]
-            sprite = sprites[int(exemplar * len(sprites))]
-            self._spawned += 1
-            item = Item(self._spawned, kind, sprite, (2 * u - 1) * reach, (2 * v - 1) * reach)
-            self.items[item.id] = item
-            self.unplaced.append(item)
-        source.standing += count
+def _finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise InputError(f"A place or a value is {number}. Use a finite number.")
+    return float(number)

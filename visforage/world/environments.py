@@ -1,6 +1,7 @@
 """The Gymnasium environments: one world, and a batch of them."""
 
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 import gymnasium
@@ -41,7 +42,13 @@ def _observe_one(world: World) -> Observations:
 
 def _info(world: World, items_in_view: bool) -> Info:
     life = world.life
-    info = {"tics": life.tics, "satiety": life.satiety, "pose": world.pose, "pickups": world.eaten}
+    info = {
+        "tics": life.tics,
+        "satiety": life.satiety,
+        "pose": world.pose,
+        "pickups": life.eaten,
+        "variables": life.variables.copy(),
+    }
     return {**info, "items_in_view": world.items_in_view()} if items_in_view else info
 
 
@@ -55,7 +62,8 @@ class ForageEnv(gymnasium.Env):
     Observations hold `image` (height, width, RGB), `satiety` and the last step's `intake` as
     fractions of the ceiling, and a one-hot `previous_action`. There are nine actions (`ACTIONS`).
     The reward is the step's mean satiety, from 0 to 1. Starvation terminates and the time limit
-    truncates. `info` holds `tics`, `satiety`, `pose`, `pickups` and on request `items_in_view`.
+    truncates. `info` holds `tics`, `satiety`, `pose`, `pickups`, the niche's hidden `variables`,
+    and on request `items_in_view`.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 9}  # noqa: RUF012
@@ -140,14 +148,18 @@ class ForageVectorEnv(gymnasium.vector.VectorEnv):
                 world.reset(rng.spawn(1)[0])
         return observe(self.worlds), self._infos()
 
-    def step(self, actions: Any) -> tuple[Observations, Any, Any, Any, Info]:
+    def step(
+        self, actions: Any, activity_costs: np.ndarray | None = None
+    ) -> tuple[Observations, Any, Any, Any, Info]:
+        """`activity_costs` are each agent's, in satiety a tic."""
+        costs = repeat(0.0) if activity_costs is None else activity_costs.tolist()
         worlds, chosen = self.worlds, np.asarray(actions).tolist()
         if not set(chosen) <= set(range(len(ACTIONS))):
             raise _bad_action(next(each for each in chosen if each not in range(len(ACTIONS))))
         if len(chosen) != len(worlds):
             raise InputError(f"There are {len(worlds)} worlds but {len(chosen)} actions.")
         with self._together:
-            rewards = np.array(list(map(World.step, worlds, map(int, chosen))), np.float32)
+            rewards = np.array(list(map(World.step, worlds, map(int, chosen), costs)), np.float32)
             starved = np.array([world.life.starved for world in worlds])
             timed_out = np.array([world.life.timed_out for world in worlds])
             infos = self._infos()

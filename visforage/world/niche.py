@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from visforage.engine.stage import compile_stage
+from visforage.engine.stage import Scenery, compile_stage
 from visforage.errors import InputError, suggest
+from visforage.stimuli.drawn import PROPS
 from visforage.stimuli.load import StimulusSet, load_stimuli
 from visforage.world.scenario import Scenario, load_scenario
 
@@ -73,7 +74,10 @@ def load_with_stimuli(
 
 def stimuli_of(scenario: Scenario) -> StimulusSet:
     """The images of a scenario's looks. Sprite `n` of its niche is image `n`."""
-    return load_stimuli(scenario.stimuli, list(dict(scenario.pairs())))
+    edible = dict(scenario.pairs())
+    others = [look for each in scenario.props.values() for look in each.looks if look not in edible]
+    looks = dict.fromkeys([*edible, *(look for look in others if look not in PROPS)])
+    return load_stimuli(scenario.stimuli, list(looks), sorted(set(others) & set(PROPS)))
 
 
 def build_niche(scenario: ScenarioLike, overrides: Mapping[str, Any] | None = None) -> Niche:
@@ -89,11 +93,13 @@ def build_niche(scenario: ScenarioLike, overrides: Mapping[str, Any] | None = No
             for look, indices in zip(stimuli.looks, found, strict=True)
         }
 
-    walls = valid.arena.wall_distance
+    arena = valid.arena
+    ground, sky = (each.path if each else None for each in (arena.ground, arena.sky))
+    scenery = Scenery(arena.wall_distance, ground, sky, valid.view.fog_distance)
     return Niche(
         valid,
-        compile_stage(stimuli, walls, ~stimuli.held_out),
-        compile_stage(stimuli, walls, stimuli.held_out) if stimuli.held_out.any() else None,
+        compile_stage(stimuli, scenery, ~stimuli.held_out),
+        compile_stage(stimuli, scenery, stimuli.held_out) if stimuli.held_out.any() else None,
         stimuli.digest,
         {"training": sprites(~stimuli.held_out), "held-out": sprites(stimuli.held_out)},
     )

@@ -1,6 +1,7 @@
 """The scenario schema: everything that describes a niche."""
 
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,25 @@ from pydantic import Field, field_validator, model_validator
 
 from visforage.folders import shipped
 from visforage.settings import Settings, load_settings
+from visforage.stimuli.drawn import DRAWINGS
 from visforage.stimuli.spec import Stimuli
+from visforage.usercode import Code
+from visforage.world.options import (
+    MAX_ITEMS,
+    Distractors,
+    File,
+    Looks,
+    Obstacles,
+    Patches,
+    Predators,
+    Props,
+    Rule,
+    View,
+)
 
-MAX_ITEMS = 5000
 _MOST_ITEMS_PER_BODY = 8  # on average; the engine reports at most 59 touches a step
 _BODY_SQUARE = 72
+_BODIES_PER_OBSTACLE = 5
 
 
 class Satiety(Settings):
@@ -24,6 +39,8 @@ class Satiety(Settings):
     """Nourishment above this is wasted."""
     drain_per_tic: float = Field(0.5, ge=0)
     """Lost every tic. There are 35 tics in a second."""
+    move_cost_per_tic: float = Field(0, ge=0)
+    """Lost as well in every tic of walking, forwards or backwards."""
 
     @model_validator(mode="after")
     def _start_fits(self) -> "Satiety":
@@ -38,7 +55,7 @@ class Satiety(Settings):
 class Supply(Settings):
     """The items of one valence."""
 
-    looks: tuple[str, ...] = Field(min_length=1, max_length=1000)
+    looks: Looks
     """Classes of the stimulus set. They pair with `values` in order; the shorter list repeats."""
     values: tuple[float, ...] = Field(min_length=1, max_length=1000)
     """What eating an item adds to satiety."""
@@ -103,6 +120,10 @@ class Arena(Settings):
     """Items appear uniformly within this range on both axes."""
     start_range: float = Field(100, ge=0)
     """The agent is born within this range, facing anywhere."""
+    ground: File | None = None
+    """Your own ground, tiled every 128 units."""
+    sky: File | None = None
+    """Your own sky."""
 
     @model_validator(mode="after")
     def _inside_walls(self) -> "Arena":
@@ -124,7 +145,15 @@ class Scenario(Settings):
     satiety: Satiety = Satiety()
     nourishment: Nourishment
     poison: Poison
+    rule: Rule | None = None
     arena: Arena = Arena()
+    obstacles: Obstacles = Obstacles()
+    distractors: Distractors = Distractors()
+    predators: Predators = Predators()
+    patches: Patches = Patches()
+    view: View = View()
+    code: Code | None = None
+    """Your own `Mechanism`."""
     time_limit_tics: int = Field(20_000, ge=1, le=10_000_000)
     """A life that lasts this long is cut short."""
     step_tics: int = Field(4, ge=1, le=16)
@@ -141,10 +170,46 @@ class Scenario(Settings):
                 f"arena.item_range has room for {int(_MOST_ITEMS_PER_BODY * bodies)} initial "
                 f"items, not {items}. Widen it, or lower nourishment.initial or poison.initial."
             )
+        if self.obstacles.count > (room := int(bodies / _BODIES_PER_OBSTACLE)):
+            raise ValueError(
+                f"arena.item_range has room for {room} obstacles, not {self.obstacles.count}. "
+                "Widen it, or lower obstacles.count."
+            )
         return self
 
+    @model_validator(mode="after")
+    def _rule_fits(self) -> "Scenario":
+        if not self.rule:
+            return self
+        first, second = (set(dict(each.pairs())) for each in (self.nourishment, self.poison))
+        if self.rule.kind == "swap" and (first & second or len(first) != len(second)):
+            raise ValueError(
+                "rule: swap needs as many looks under nourishment as under poison, all different."
+            )
+        if self.rule.kind != "swap" and first | second != set(DRAWINGS["features"]):
+            raise ValueError(
+                f"rule: {self.rule.kind} needs the 27 looks of the features source, such as "
+                "red-square-dots. Extend the scenario `features`."
+            )
+        if self.patches.count:
+            raise ValueError("rule: depleted patches would give it away. Use patches.count: 0.")
+        return self
+
+    @property
+    def props(self) -> dict[str, Props]:
+        """By role, the props that this niche has."""
+        roles = {
+            "obstacle": self.obstacles,
+            "distractor": self.distractors,
+            "predator": self.predators,
+        }
+        return {role: props for role, props in roles.items() if props.count}
+
     def pairs(self) -> list[tuple[str, float]]:
-        """The distinct (look, value) pairs, nourishment first."""
+        """The distinct (look, value) pairs that can be eaten, nourishment first."""
+        if self.rule:
+            looks, values = zip(*self.nourishment.pairs(), *self.poison.pairs(), strict=True)
+            return [(look, v) for v, look in product(dict.fromkeys(values), dict.fromkeys(looks))]
         return list(dict.fromkeys(self.nourishment.pairs() + self.poison.pairs()))
 
 

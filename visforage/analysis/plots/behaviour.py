@@ -19,7 +19,14 @@ from visforage.analysis.plots.canvas import (
 from visforage.errors import InputError
 from visforage.runs.recording import Recording
 
-_REFERENCE_STYLES = [(GREY, ":"), ("#CC79A7", "--"), (ORANGE, "-."), (GREEN, "--")]
+REFERENCE_STYLES = [
+    (GREY, ":"),
+    ("#CC79A7", "--"),
+    (ORANGE, "-."),
+    (GREEN, "--"),
+    ("#E69F00", ":"),
+    ("k", "-."),
+]
 _MOST_CLASSES = 40
 
 
@@ -53,7 +60,7 @@ def plot_lifespans(lifespans: pd.DataFrame, references: pd.DataFrame) -> Plot:
 
 
 def _draw_references(axes: Axes, references: pd.DataFrame) -> None:
-    for row, (colour, style) in zip(references.itertuples(), _REFERENCE_STYLES, strict=False):
+    for row, (colour, style) in zip(references.itertuples(), REFERENCE_STYLES, strict=False):
         mean, error = row.lifespan_mean, row.lifespan_sem
         axes.axvline(mean, c=colour, ls=style, label=f" {row.forager}: {mean:,.0f} ± {error:.0f}")
         axes.axvspan(mean - error, mean + error, color=colour, alpha=0.1, lw=0)

@@ -24,28 +24,32 @@ def silence(agent: Agent, layer: str, channels: Sequence[int] | None = None) -> 
     """
     agent.brain.check_layers([layer])
     brain = copy.deepcopy(agent.brain)
-    modules = dict(zip(brain.layer_names, [*brain.retina.convolutions, *brain.dense], strict=False))
-    weights = list(modules[layer].parameters()) if layer in modules else []
-    kept = torch.ones(len(weights[0]) if weights else brain.spec.core.width)
+    spec = brain.spec
+    sizes = [*(each.channels for each in spec.retina.values()), *spec.dense, spec.core.width]
+    sizes += [spec.belief.latents] if spec.belief else []
+    kept = torch.ones(sizes[brain.layer_names.index(layer)])
     for channel in range(len(kept)) if channels is None else channels:
         if channel not in range(len(kept)):
             raise InputError(f"channels: {layer} has no {channel!r}. Use 0 to {len(kept) - 1}.")
         kept[channel] = 0
-    for weight in weights:  # every activation function, and pooling, leaves 0 at 0
-        weight[kept == 0] = 0
-    if not weights:
-        fed_back = brain.spec.core.kind in ("gru", "lstm")
+    if layer == "core":
+        fed_back = spec.core.kind in ("gru", "lstm")
         remembered = kept.repeat(brain.core.state_size // len(kept)) if fed_back else torch.ones(())
         brain.core = _MaskedCore(brain.core, kept, remembered)
+    elif layer == "belief" and brain.belief:  # those latents stay at their prior
+        brain.belief.head.weight[kept.repeat(2) == 0] = 0
+    else:  # every activation function, and pooling, leaves 0 at 0
+        mask = kept.view(-1, 1, 1) if layer in spec.retina else kept
+        brain.modules_by_layer()[layer].register_forward_hook(lambda _, __, output: output * mask)
     return replace(agent, brain=brain)
 
 
 def silence_memory(agent: Agent) -> Agent:
     """A copy of `agent` whose recurrent state is cleared after every step."""
-    if agent.brain.spec.core.kind == "feedforward":
+    if not agent.brain.spec.remembers:
         raise InputError(f"{agent.run.path} is feedforward, so it has no memory to silence.")
     brain = copy.deepcopy(agent.brain)
-    brain.core = _MaskedCore(brain.core, torch.ones(()), torch.zeros(()))
+    brain.spec = brain.spec.model_copy(update={"memory": False})
     return replace(agent, brain=brain)
 
 

@@ -1,94 +1,20 @@
 """What the report shows, in order. Each section is a sentence, a figure and its tables."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from visforage import analysis
 from visforage.analysis.checks import TooLittleData
-from visforage.analysis.plots.canvas import Plot
-from visforage.analysis.regression import PREDICTORS, TARGETS
-from visforage.analysis.vision.fields import white_noise
-from visforage.runs.agent import Agent
-from visforage.runs.recording import Recording
-from visforage.runs.replay import Replay, replay
-from visforage.world.niche import Niche
+from visforage.analysis.population.decoding import VARIABLES
+from visforage.analysis.regression import PREDICTORS, TARGETS, predictors_of
+from visforage.analysis.report.document import Result, Sections
+from visforage.analysis.report.subject import CHANNELS_SHOWN, UNITS_SHOWN, Subject
+from visforage.runs.replay import replay
 
-_SAMPLED_STEPS = 1500
-_SAMPLED_VALUES = 250_000_000
-_CHANNELS_SHOWN = 32
-_UNITS_SHOWN = 8
-_SCENES = 16
-
-
-@dataclass(frozen=True)
-class Subject:
-    """An agent and its recorded lives, with what several sections share."""
-
-    agent: Agent
-    niche: Niche
-    recording: Recording
-    references: pd.DataFrame
-    seed: int
-
-    @cached_property
-    def sample(self) -> Replay:
-        """Every layer's activity at steps drawn at random."""
-        steps = self.recording.steps
-        units = self.recording.frames[0].size
-        units += sum(map(math.prod, self.agent.brain.spec.retina_shapes().values()))
-        count = min(len(steps), _SAMPLED_STEPS, _SAMPLED_VALUES // units)
-        rows = steps.sample(count, random_state=self.seed).index
-        return replay(self.agent, self.recording, rows=rows.sort_values())
-
-    @cached_property
-    def fields(self) -> list[analysis.Fields]:
-        frames = self.sample.senses["image"]
-        scenes = frames[:: -(-len(frames) // _SCENES)]
-        # A retinal unit's small window shows much the same in most scenes, and may leave it off.
-        mixed = np.concatenate([scenes[::2], white_noise(self.agent, _SCENES // 2, self.seed)])
-        around = dict.fromkeys(self.agent.brain.spec.retina, mixed)
-        return [
-            analysis.receptive_fields(self.agent, name, around.get(name, scenes), units=units)
-            for name, units in self.units_shown.items()
-        ]
-
-    @property
-    def units_shown(self) -> dict[str, int]:
-        retina, names = self.agent.brain.spec.retina, self.agent.brain.layer_names
-        return {name: _CHANNELS_SHOWN if name in retina else _UNITS_SHOWN for name in names}
-
-    @property
-    def worlds(self) -> dict:
-        """The arguments that put a further test in the recording's own worlds."""
-        exemplars = self.recording.about.exemplars
-        return {"scenario": self.niche, "exemplars": exemplars, "seed": self.seed}
-
-
-@dataclass
-class Result:
-    figure: Plot
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-class Section(NamedTuple):
-    part: str
-    title: str
-    reading: str
-    make: Callable[[Subject], Result]
-
-
-SECTIONS: list[Section] = []
-
-
-def section(part: str, title: str, reading: str) -> Callable[[Callable[[Subject], Result]], None]:
-    return lambda make: SECTIONS.append(Section(part, title, reading, make))
+SECTIONS = Sections[Subject]()
+section = SECTIONS.add
 
 
 @section(
@@ -175,9 +101,10 @@ def _trace(subject: Subject) -> Result:
     "predicts value by construction: compare the realised return, and the value above fasting.",
 )
 def _regression(subject: Subject) -> Result:
-    usable = analysis.step_variables(subject.recording)[list(PREDICTORS)].dropna()
-    constant = [name for name in PREDICTORS if len(usable) > 1 and usable[name].nunique() == 1]
-    varying = [name for name in PREDICTORS if name not in constant]
+    predictors = predictors_of(subject.recording)
+    usable = analysis.step_variables(subject.recording)[predictors].dropna()
+    constant = [name for name in predictors if len(usable) > 1 and usable[name].nunique() == 1]
+    varying = [name for name in predictors if name not in constant]
     notes = [f"{name} is constant in these lives, and was left out." for name in constant]
     regress = partial(
         analysis.value_regression, subject.recording, varying or PREDICTORS, seed=subject.seed
@@ -195,8 +122,8 @@ def _regression(subject: Subject) -> Result:
     "Vision",
     "Gradient receptive fields",
     "Each tile is the change of image that most excites a unit, with mid-grey for none. Retinal "
-    f"layers show the central unit of up to {_CHANNELS_SHOWN} channels, averaged over recorded "
-    f"scenes and noise. Later layers show their first {_UNITS_SHOWN} units, in scenes alone. A "
+    f"layers show the central unit of up to {CHANNELS_SHOWN} channels, averaged over recorded "
+    f"scenes and noise. Later layers show their first {UNITS_SHOWN} units, in scenes alone. A "
     "silent unit was off in all of these.",
 )
 def _fields(subject: Subject) -> Result:
@@ -302,8 +229,13 @@ def _psychometrics(subject: Subject) -> Result:
     "a score above all 19 permuted controls. Distances and bearings are of the nearest in view.",
 )
 def _decoding(subject: Subject) -> Result:
+    props = [
+        f"{role}_{what}" for role in subject.niche.scenario.props for what in ("in_view", "bearing")
+    ]
+    variables = [*VARIABLES, *(name for name in props if name in subject.recording.steps)]
     table = _scored(
-        analysis.decode_layers(subject.sample, permutations=19, seed=subject.seed), "score"
+        analysis.decode_layers(subject.sample, variables, permutations=19, seed=subject.seed),
+        "score",
     )
     return Result(analysis.plot_decoding(table), {"decoding": table}, _notes(table))
 
@@ -341,7 +273,7 @@ def _cka(subject: Subject) -> Result:
 )
 def _lesions(subject: Subject) -> Result:
     agent, recording, lesioned = subject.agent, subject.recording, {}
-    if agent.brain.spec.core.kind != "feedforward":
+    if agent.brain.spec.remembers:
         lesioned["no memory"] = analysis.silence_memory(agent)
     channels, layer = min((s[0], name) for name, s in agent.brain.spec.retina_shapes().items())
     if half := channels // 2:

@@ -51,7 +51,7 @@ def look(
         "previous_action": torch.zeros(count, len(ACTIONS)),
     }
     state = agent.brain.initial_state(count)
-    for _ in range(0 if agent.brain.spec.core.kind == "feedforward" else steps - 1):
+    for _ in range(steps - 1 if agent.brain.spec.remembers else 0):
         state = agent.brain(senses, state).state
     return agent.brain(senses, state, layers)
 
@@ -83,7 +83,7 @@ def window(agent: Agent, layer: str) -> tuple[slice, slice]:
     spec = agent.brain.spec
     size = np.array(image_shape(agent)[:2])
     first, last = np.zeros(2, int), size - 1
-    if layer in spec.retina:
+    if layer in spec.retina and not any(each.code for each in spec.retina.values()):
         first = last = np.array(spec.retina_shapes()[layer][1:]) // 2
         for each in list(spec.retina.values())[list(spec.retina).index(layer) :: -1]:
             first = first * each.pool * each.stride - each.padding

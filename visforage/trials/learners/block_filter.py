@@ -56,12 +56,14 @@ def _weigh(
 @in_place
 def _age(chain: BlockChain, mass: np.ndarray, scale: float, ending: np.ndarray) -> None:
     for state in range(len(mass)):
-        ending[state] = scale * mass[state, -1]
+        oldest = scale * mass[state, -1]  # the last age stands for all that are greater
+        ending[state] = oldest * chain.hazard[-1]
         for age in range(len(chain.hazard) - 2, -1, -1):
             ending[state] += scale * mass[state, age] * chain.hazard[age]
             mass[state, age + 1] = scale * mass[state, age] * (1 - chain.hazard[age])
-    for state in range(len(mass)):
         mass[state, 0] = 0
+        mass[state, -1] += oldest * (1 - chain.hazard[-1])
+    for state in range(len(mass)):
         for before in range(len(mass)):
             mass[state, 0] += ending[before] * chain.jumps[before, state]
 

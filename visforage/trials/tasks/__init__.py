@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from visforage.errors import InputError, suggest
+from visforage.folders import shipped
 from visforage.settings import Layers, names_in
 from visforage.trials.tasks import clusters, field, foraging, stimulus, tabular
 from visforage.trials.tasks.base import Task, TaskEnv
 
-_PRESETS = Path(__file__).parent / "presets"
+_PRESETS = shipped("configs") / "tasks"
 _KINDS: dict[str, type[Task]] = {
     "coupled-blocks": foraging.CoupledBlocks,
     "independent-blocks": foraging.IndependentBlocks,
@@ -35,10 +36,10 @@ def task_names() -> list[str]:
     return names_in(_PRESETS)
 
 
-def load_task(task: str | Path | Task, overrides: Mapping[str, Any] | None = None) -> Task:
-    """A built-in task, a YAML file or a `Task`, with dotted `overrides` laid on top."""
-    if isinstance(task, Task):
-        layers = Layers().add(task.model_dump(), "task")
+def load_task(task: str | Path | Task | dict, overrides: Mapping[str, Any] | None = None) -> Task:
+    """A built-in task, a YAML file, a `Task` or its settings, with dotted `overrides` on top."""
+    if isinstance(task, Task | dict):
+        layers = Layers().add(task if isinstance(task, dict) else task.model_dump(), "task")
     else:
         layers = Layers.read(task, _PRESETS, "task")
     kind = str(layers.override(overrides).data.get("kind"))

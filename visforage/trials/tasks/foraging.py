@@ -190,6 +190,11 @@ class _Episodes:
         return observations, {"p_left": played[:, 0], "p_right": played[:, 1]}
 
 
+def senses_of(observations: np.ndarray) -> dict[str, np.ndarray]:
+    """A batch of observations under the names that a brain knows. Reward is intake."""
+    return {"previous_action": observations[:, :2], "intake": observations[:, 2:]}
+
+
 def _observation_space() -> spaces.Box:
     return spaces.Box(0, 1, (3,), np.float32)
 

@@ -11,10 +11,9 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
+from visforage.stimuli.drawn import DIMENSIONS, FEATURES
 from visforage.trials.tasks.base import Task, TaskEnv
 
-DIMENSIONS = ("color", "shape", "pattern")
-FEATURES = (("red", "blue", "green"), ("square", "circle", "triangle"), ("plaid", "dots", "waves"))
 MAX_GAME_TRIALS = 500
 PLACE_VALUES = np.array([16, 4, 1])
 PATTERNS = np.array(list(product(range(4), repeat=3)))

@@ -1,0 +1,20 @@
+description: Does a tight bottleneck give centre-surround fields (Lindsey et al. 2019)?
+scenario: cifar10
+agent: lindsey
+grid:
+  brain.retina.ganglion.channels: [1, 32]
+  history:
+    untrained: {frames: 0}
+    classifying: {frames: 0, pretrain_images: 30000}
+    foraging: {frames: 400000}
+evaluations:
+  test: {lives: 30}
+analyses: [field_shapes]
+figures: [dog_r2/ganglion, orientation_index/ganglion, orientation_index/v1]
+scales:
+  paper:
+    evaluations: {test: {lives: 300}}
+    grid:
+      history:
+        classifying: {pretrain_images: 1000000}
+        foraging: {frames: 8000000000}

@@ -1,0 +1,3 @@
+extends: apples
+description: Apples among flowers that do nothing
+distractors: {count: 30}

@@ -1,0 +1,3 @@
+extends: apples
+description: Apples among wolves that chase and bite
+predators: {count: 5}

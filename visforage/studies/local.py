@@ -1,0 +1,99 @@
+"""Pack a study's runs onto this machine's cores or GPUs, under one progress display."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import deque
+from typing import NamedTuple
+
+import psutil
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from visforage.runs.folder import RunFolder
+from visforage.studies.plan import Order, Plan
+from visforage.studies.worker import launch
+
+_BYTES_A_RUN = {False: 1.2e9, True: 3e9}  # by whether the retina is heavy
+_POLL_SECONDS = 0.5
+
+
+class _Running(NamedTuple):
+    order: Order
+    process: subprocess.Popen
+    cpus: list[int]
+    gpu: str | None
+
+
+def own_cpus() -> list[int]:
+    return sorted(
+        os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
+    )
+
+
+def own_gpus() -> list[str]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    import torch  # slow to import
+
+    named = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    return [named[n] if named[0] else str(n) for n in range(torch.cuda.device_count())]
+
+
+def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
+    """By default one run a core, as memory allows, or one a GPU. The last runs get more cores."""
+    waiting, running = deque(plan.unfinished), list[_Running]()
+    cpus, gpus = own_cpus(), own_gpus()
+    heavy = any(order.config.agent.brain.heavy for order in waiting)
+    room = int(psutil.virtual_memory().available / _BYTES_A_RUN[heavy])
+    slots = min(jobs or max(1, min(len(gpus) or len(cpus), room)), len(cpus))
+    names = {order.folder: describe(labels, order) for labels, order in plan.runs}
+    console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
+    columns = BarColumn(20), TextColumn("{task.description}", markup=False), TimeRemainingColumn()
+    bar = Progress(
+        *columns, console=console, transient=True, disable=not (show and console.is_terminal)
+    )
+    total, ended = len(waiting), 0
+    whole = bar.add_task("", total=sum(order.core_seconds() for order in waiting))
+    rows, spent = {}, 0.0
+    try:
+        with bar:
+            while waiting or running:
+                while waiting and len(running) < slots:
+                    share = len(cpus) // min(len(waiting), slots - len(running))
+                    order, own, cpus = waiting.popleft(), cpus[:share], cpus[share:]
+                    gpu = min(gpus, key=[each.gpu for each in running].count, default=None)
+                    process = launch(order, own, {"CUDA_VISIBLE_DEVICES": gpu} if gpu else None)
+                    running.append(_Running(order, process, own, gpu))
+                    rows[order.folder] = bar.add_task(
+                        names[order.folder], total=order.frames or None
+                    )
+                time.sleep(_POLL_SECONDS)
+                under_way = 0.0
+                for each in running.copy():
+                    order, frames = each.order, RunFolder(each.order.folder).frames_logged
+                    bar.update(rows[order.folder], completed=frames)
+                    if each.process.poll() is None:
+                        under_way += order.core_seconds() - order.core_seconds(frames)
+                        continue
+                    running.remove(each)
+                    bar.remove_task(rows.pop(order.folder))
+                    cpus, ended, spent = cpus + each.cpus, ended + 1, spent + order.core_seconds()
+                    outcome = "finished" if order.finished else "failed"
+                    console.print(f"{ended}/{total} {outcome}: {names[order.folder]}")
+                bar.update(
+                    whole, completed=spent + under_way, description=f"{ended} of {total} runs"
+                )
+    finally:
+        for each in running:
+            each.process.terminate()  # which saves it
+        for each in running:
+            each.process.wait()
+
+
+def describe(labels: dict[str, str], order: Order) -> str:
+    return ", ".join(
+        f"{axis} {level}" for axis, level in {**labels, "seed": order.config.seed}.items()
+    )
