@@ -90,6 +90,7 @@ def main() -> None:
 
     parts = measure(sys.executable, HERE / "parts.py", environment=TRAINER_ENVIRONMENT)
     pairs = {"default": (stock("yardstick"), ours("default"))}
+    belief = ours("belief")["frames_per_second"]
     if not options.skip_paper:
         pairs["paper-rnn"] = (stock("paper"), ours("paper-rnn"))
 
@@ -115,6 +116,7 @@ def main() -> None:
         print(f"| {name} | {' | '.join(cells)} |")
     print(f"\nThe bare network takes {parts['network']:.0f} µs a step.")
     print(f"default reaches {default['frames_per_second'] / limit:.0%} of the limit.")
+    print(f"belief trains at {belief / default['frames_per_second']:.0%} of default's rate.")
     print(f"Start-up and shut-down take {default['start_seconds']:.1f} s.")
     print(f"--help takes {median(help_seconds() for _ in range(5)):.2f} s.")
 

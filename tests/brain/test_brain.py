@@ -128,6 +128,7 @@ def test_fast_paths_equal_the_plain_float32_model(device, preset, bfloat16, tole
     fast = brain_of(preset)
     plain = copy.deepcopy(fast).to(memory_format=torch.contiguous_format)
     plain.retina.chunk_frames, fast.retina.chunk_frames = 100, 2
+    fast.retina.threads = 2 if preset == "paper-rnn" else 1
     speed_up(fast, Machine(bfloat16=bfloat16), device)
     senses = senses_for(fast, 5)
     found = outputs_and_gradients(fast.to(device), {k: v.to(device) for k, v in senses.items()})

@@ -85,7 +85,7 @@ class ActivityLoss(Loss):
 
 
 class ReconstructionLoss(Loss):
-    """The squared error of the redrawn frame. It shares the layer's learning with the task."""
+    """The share of the frames' variance that a decoder leaves unexplained."""
 
     weight = 1.0
 
@@ -102,7 +102,9 @@ class ReconstructionLoss(Loss):
         divergence: Tensor | float = 0.0
         if self.spec.variational:
             activity, divergence = self.decoder.sample(activity)
-        error = nn.functional.mse_loss(self.decoder(activity), to_contrast(images, self.grey))
+        frames, usual = to_contrast(images, self.grey), self.decoder.usual
+        usual.update(frames.flatten(1))
+        error = nn.functional.mse_loss(self.decoder(activity), frames) / (usual.variance + 1e-6)
         return error + self.spec.kl_weight * divergence
 
 

@@ -4,6 +4,7 @@ PyTorch's ELU alone costs more there than the convolution before it. These kerne
 arrays of (frames, height, width, channels), and give first derivatives only.
 """
 
+import math
 from typing import Any
 
 import numba
@@ -11,19 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_kernel = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy")
+_kernel = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 _F = np.float32
 
 
 @numba.njit(inline="always")
 def _elu(x: np.float32) -> np.float32:
-    """expm1 of x/32 by its series, then doubled five times: no call, so it vectorises."""
-    t = _F(1 / 32) * (_F(-17) if x < _F(-17) else x)
-    e = t * (_F(1 / 24) + t * (_F(1 / 120) + t * _F(1 / 720)))
-    e = t * (_F(1) + t * (_F(1 / 2) + t * (_F(1 / 6) + e)))
-    for _ in range(5):
-        e *= e + _F(2)
-    return x if x > _F(0) else e
+    """expm1(x) as 2ⁿ expm1(r) + 2ⁿ - 1, with a series for small r. No call, so it vectorises."""
+    t = _F(-17) if x < _F(-17) else x
+    n = np.rint(t * _F(1 / math.log(2)))
+    r = t - n * _F(math.log(2))
+    square = r * r
+    tail = (_F(1 / 2) + r * _F(1 / 6)) + square * (
+        _F(1 / 24) + r * _F(1 / 120) + square * _F(1 / 720)
+    )
+    power = np.int32(np.int32(np.int32(n) + np.int32(127)) << np.int32(23)).view(_F)
+    return x if x > _F(0) else power * (r + square * tail) + (power - _F(1))
 
 
 @_kernel

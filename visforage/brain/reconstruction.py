@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from visforage.brain.retina import Adaptation
 from visforage.brain.spec import BrainSpec, Reconstruction
 
 _WIDTH = 32
@@ -47,14 +48,15 @@ class Decoder(nn.Module):
             nn.Conv2d(_WIDTH, colours * stride**2, 1),
             nn.PixelShuffle(stride),
         )
-        self.backdrop = nn.Parameter(torch.zeros(colours * height * width))
+        self.usual = Adaptation(colours * height * width)
+        """The mean frame and the variance about it. Only departures from it need painting."""
         self.shape = colours, height, width
 
     def forward(self, activity: Tensor) -> Tensor:
         painted = self.paint(self.spread(activity))
         top, left = ((painted.shape[axis] - self.shape[axis]) // 2 for axis in (-2, -1))
         cut = painted[..., top : top + self.shape[1], left : left + self.shape[2]]
-        return cut + self.backdrop.view(self.shape)
+        return cut * self.usual.variance.sqrt() + self.usual.mean.view(self.shape)
 
     def sample(self, activity: Tensor) -> tuple[Tensor, Tensor]:
         """A Gaussian draw around the activity, and each unit's mean KL to a standard normal."""

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from visforage.brain.fused import elu_pool
+from visforage.brain.parallel import in_parallel
 from visforage.brain.spec import Activation, BrainSpec, RetinaLayer
 from visforage.errors import InputError
 
@@ -56,6 +58,8 @@ class Retina(nn.Module):
         self.spec = spec
         self.fused = False
         """Use the kernels in `fused.py`, which need float32 on a CPU."""
+        self.threads = 1
+        """How many share the chunks of a batch that is learned from."""
         self.convolutions = nn.ModuleList()
         shape, largest = (1 if spec.grey else 3, *spec.image_size[::-1]), 1
         for layer, following in zip(
@@ -81,11 +85,22 @@ class Retina(nn.Module):
         size, shares = self.chunk_frames, shares or {}
         if images.is_cuda or len(images) <= size:
             return self._see(images, keep, noise, shares)
-        parts = [
-            self._see(images[at], keep, None if noise is None else noise[at], shares)
-            for at in (slice(start, start + size) for start in range(0, len(images), size))
-        ]
-        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        names = [*(name for name in self.spec.retina if name in keep), OUTPUT]
+        autocast = torch.is_autocast_enabled("cpu")  # which a new thread would not inherit
+
+        def see(start: int) -> tuple[Tensor, ...]:
+            at = slice(start, start + size)
+            with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+                seen = self._see(images[at], keep, None if noise is None else noise[at], shares)
+            return tuple(seen.values())
+
+        jobs = [partial(see, start) for start in range(0, len(images), size)]
+        weights = [each for each in self.parameters() if each.requires_grad]
+        if self.threads > 1 and weights and torch.is_grad_enabled():
+            outputs = in_parallel(jobs, weights, self.threads)
+        else:
+            outputs = tuple(map(torch.cat, zip(*(job() for job in jobs), strict=True)))
+        return dict(zip(names, outputs, strict=True))
 
     def _see(
         self,

@@ -252,7 +252,7 @@ class Reconstruction(Settings):
     variational: bool = False
     """Decode a Gaussian sample around the activity, and pull it towards a standard normal."""
     kl_weight: float = Field(0.01, ge=0)
-    """The weight of that pull, per unit, beside the squared error per pixel."""
+    """The weight of that pull, per unit, beside the share of variance left unexplained."""
 
 
 class Auxiliary(Settings):

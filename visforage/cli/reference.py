@@ -31,7 +31,8 @@ def _rows(schema: Any, prefix: str) -> Iterator[list[str]]:
         meaning = field.description or (group.__doc__ or "" if group else "")
         default = "required" if field.is_required() else ""
         if not (default or isinstance(field.default, BaseModel)):
-            default = f"`{json.dumps(field.default, default=lambda _: {})}`".replace('"', "")
+            text = json.dumps(field.default, default=lambda _: {}).replace('"', "")
+            default = f"`{text}`" if text else ""
         values = [str(c) for each in parts if get_origin(each) is Literal for c in get_args(each)]
         values += [
             f"{sign} {getattr(limit, key):,.10g}"

@@ -30,9 +30,9 @@ class Level(Settings):
     """What one level of an axis changes. Null leaves a setting as it is."""
 
     scenario: str | None = None
-    """A scenario or a two-armed trial task: a built-in name or a file."""
+    """A scenario or a two-armed trial task: a built-in name or a file. Default: apples."""
     agent: str | None = None
-    """A preset or a file."""
+    """A preset or a file. Default: `default`."""
     frames: int | None = Field(None, ge=0)
     """The budget. With 0, the agent is measured untrained, or as pretraining left it."""
     pretrain_images: int | None = Field(None, ge=0)

@@ -26,7 +26,7 @@ from visforage.brain.retina import OUTPUT
 from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
 from visforage.runs.config import Machine
-from visforage.runs.transfer import newborn
+from visforage.runs.transfer import inherit, newborn
 from visforage.training.habitats import sense_space
 from visforage.training.hardware import require_room, speed_up
 from visforage.training.job import Job
@@ -155,6 +155,8 @@ class ForageLearner(Learner):
             self._checkpoint.restore("brain", model.brain)
             self._checkpoint.restore("auxiliary", model.auxiliary)
             self.env_steps, self.seconds = self._checkpoint.frames, self._checkpoint.seconds
+        else:
+            inherit(model.brain, job.config)
         self.acting = copy.deepcopy(model.brain).eval().requires_grad_(False).share_memory()
         speed_up(self.acting, machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
@@ -166,8 +168,10 @@ class ForageLearner(Learner):
     def init(self) -> None:
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
         super().init()
-        torch.set_num_threads(self.machine.learner_threads or 1)
-        speed_up(self.model.brain, self.machine, self.device.type)
+        brain, threads = self.model.brain, self.machine.learner_threads or 1
+        brain.retina.threads = threads if brain.spec.heavy else 1
+        torch.set_num_threads(1 if brain.spec.heavy else threads)
+        speed_up(brain, self.machine, self.device.type)
         self.optimizer = Optimiser(dict(self.model.named_parameters()), self.job.config.agent)
         if self._checkpoint:
             self.optimizer.restore(self._checkpoint.group("optimiser"))

@@ -96,16 +96,11 @@ def begin_run(config: RunConfig, habitat: Habitat, out: str | Path) -> Job:
     """Try out the user's code and any transfer, and only then create the run's folder."""
     if isinstance(habitat, Niche):
         mechanisms_of(habitat.scenario)
-    if not (config.code or config.agent.transfer.path):
-        return Job(RunFolder.create(out, config), config, habitat)
-    from visforage.runs.checkpoint import save_checkpoint  # PyTorch takes seconds to import
-    from visforage.runs.transfer import inherit, newborn
+    if config.code or config.agent.transfer.path:
+        from visforage.runs.transfer import inherit, newborn  # PyTorch takes seconds to import
 
-    brain, auxiliary = newborn(config)
-    inherit(brain, config)
-    run = RunFolder.create(out, config)
-    save_checkpoint(run, 0, {"brain": brain.state_dict(), "auxiliary": auxiliary.state_dict()})
-    return Job(run, run.read_config(), habitat)
+        inherit(newborn(config)[0], config)
+    return Job(RunFolder.create(out, config), config, habitat)
 
 
 def resume(

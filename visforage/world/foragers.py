@@ -48,6 +48,21 @@ def nearest(world: World) -> np.ndarray:
     return _approach([seen for seen in world.sightings() if seen.item.kind.value > 0])
 
 
+def patient(world: World) -> np.ndarray:
+    """Like `nearest`, but waits beside its meal until none of it would be wasted."""
+    life = world.life
+    meal = min(
+        (s for s in world.sightings() if s.item.kind.value > 0), key=_tics_to_reach, default=None
+    )
+    if (
+        meal
+        and meal.distance < ENCOUNTER_DISTANCE
+        and life.satiety + meal.item.kind.value > life.scenario.satiety.ceiling
+    ):
+        return _CERTAIN[0]
+    return _approach([meal] if meal else [])
+
+
 def one_colour(world: World) -> np.ndarray:
     """Heads for the looks listed under nourishment, whatever the hidden rule."""
     return _approach_looks(world, listed=True)
@@ -127,6 +142,7 @@ FORAGERS: dict[str, Forager] = {
     "nearest": nearest,
     "one-colour": one_colour,
     "first-bite": first_bite,
+    "patient": patient,
     "rescorla-wagner": RescorlaWagner(),
 }
 
