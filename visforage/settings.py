@@ -1,5 +1,6 @@
 """Typed settings from YAML: `extends`, `KEY=VALUE` overrides, and errors that name the fix."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,6 +68,14 @@ class _Loader(yaml.SafeLoader):
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
+        """PyYAML reads 010 as 8 and 1:30 as 90. As text, one is a name or ten, and one an error."""
+        odd = ":" in node.value or re.match(r"[-+]?0[\d_]", node.value)
+        return node.value if odd else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

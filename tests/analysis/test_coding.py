@@ -143,3 +143,11 @@ def test_each_learner_wins_on_its_own_encounters(true):
             rows.append((life, looks[look], *trials[-1][:2]))
     table = pd.DataFrame(rows, columns=["life", "look", "eaten", "nourished"])
     assert fit(list(ENCOUNTER_LEARNERS), table, starts=2).summary()["model"] == true
+
+
+def test_a_life_is_one_life_however_its_number_is_written():
+    table = pd.DataFrame({"life": "0", "look": "red", "eaten": [1, 1, 0, 1], "nourished": 1})
+    spelt = table.assign(life=["0", "0.0", "\N{FULLWIDTH DIGIT ZERO}", "00"])
+    assert fit("rescorla-wagner", spelt).summary() == fit("rescorla-wagner", table).summary()
+    with pytest.raises(InputError, match="row 1: life: 'n/a' is not understood"):
+        fit("rescorla-wagner", table.assign(life=["0", "n/a", "0", "0"]))

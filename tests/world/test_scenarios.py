@@ -92,3 +92,13 @@ def test_scenario_commands(cli, tmp_path):
     built = json.loads(cli("scenario", "build", "apples-graded", "--json").stdout)
     assert built["images"] == {"training": 10, "held-out": 0}
     assert "Did you mean 'apples'" in cli("scenario", "build", "aples", status=2).stderr
+
+
+def test_numbers_are_decimal_however_they_are_written(tmp_path):
+    file = tmp_path / "padded.yaml"
+    file.write_text("extends: apples\nnourishment: {initial: 010, looks: [007]}")
+    supply = load_scenario(file).nourishment
+    assert (supply.initial, supply.looks) == (10, ("007",))
+    file.write_text("extends: apples\ntime_limit_tics: 1:30")
+    with pytest.raises(InputError, match=r"time_limit_tics: .*'1:30'"):
+        load_scenario(file)

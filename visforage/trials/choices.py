@@ -1,5 +1,6 @@
 """Choice tables: from a user's columns to the recordings that learning rules read."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -163,7 +164,18 @@ def _encounters(sheet: Sheet, features: bool, trials: np.ndarray) -> None:
 
 
 def _labels(sheet: Sheet, names: Sequence[str]) -> list[tuple[str, ...]]:
-    columns = [sheet.parse(name, lambda cell: cell or None, "Fill it in.") for name in names]
+    def plain(cell: str) -> str | None:
+        return unicodedata.normalize("NFKC", cell) or None
+
+    def counted(cell: str) -> str | None:
+        return None if (life := _whole(cell, range(2**63))) is None else str(life)
+
+    columns = [
+        sheet.parse(name, counted, "Use a whole number.")
+        if name.casefold() == "life"
+        else sheet.parse(name, plain, "Fill it in.")
+        for name in names
+    ]
     return list(zip(*columns, strict=True)) or [()] * len(sheet.rows)
 
 
