@@ -40,7 +40,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=2
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
-PartitionName=lab Nodes=ALL Default=YES State=UP
+PartitionName=lab Nodes=ALL Default=YES State=DOWN
 """
 
 
@@ -80,6 +80,7 @@ def test_requeued_jobs_finish_with_the_right_frame_count(cluster, tmp_path, cli,
     command = "study", file, "--out", out, "--slurm", "--partition", "lab", "--cpus", 1, "--json"
     job = json.loads(cli(*command).stdout)["job"]
     assert json.loads(cli(*command).stdout)["job"] == job  # it is not submitted twice
+    slurm("scontrol", "update", "partition=lab", "state=UP")
     runs = [RunFolder(order.folder) for _, order in plan_study(file, out).runs]
     # The first is requeued by the scheduler, and the second is warned of its time limit.
     actions = [("scontrol", "requeue", f"{job}_0"), ("scancel", "--signal=USR2", f"{job}_1")]
