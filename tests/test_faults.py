@@ -163,3 +163,14 @@ def test_memory_stays_flat_over_20000_lives():
         sizes.append(family_memory_bytes(psutil.Process()))
     worlds.close()
     assert sizes[1] < 1.02 * sizes[0]
+
+
+def test_a_stop_while_engines_start_leaves_no_shared_memory(tmp_path, mounted):
+    done = mounted(
+        "mount -t tmpfs none /dev/shm\n"
+        f'"{sys.executable}" -m visforage train apples --out run >/dev/null &\n'
+        "until ls /dev/shm | grep -q ViZDoomSM; do sleep 0.01; done\n"
+        "kill $!; wait $! || echo $?; ls /dev/shm",
+        cwd=tmp_path,
+    )
+    assert done.stdout.split() == ["143"]

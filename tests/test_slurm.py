@@ -113,3 +113,8 @@ def test_what_slurm_would_misread_is_refused(tmp_path, request_, out, message):
     with pytest.raises(InputError, match=message):
         visforage.study("satiety", tmp_path / out, slurm=request_)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_cluster_option_alone_starts_nothing_here(tmp_path, cli):
+    assert "Add --slurm" in cli("study", "satiety", "--gpus", 1, cwd=tmp_path, status=2).stderr
+    assert not list(tmp_path.iterdir())

@@ -13,9 +13,12 @@ import pytest
 from PIL import ImageGrab
 
 import visforage
+from visforage.analysis.encounters import encounter_table
 from visforage.runs.policies import choose_forager
 from visforage.runs.rollout import rollout
+from visforage.viewer import watching
 from visforage.viewer.dashboard import SIZE, VIEW
+from visforage.world import foragers
 
 NO_DISPLAY = {
     name: value
@@ -134,3 +137,14 @@ def test_without_a_display_the_message_names_the_video_option(cli):
 
 def _headless():
     return {**NO_DISPLAY, "VISFORAGE_CACHE": os.environ["VISFORAGE_CACHE"]}
+
+
+def test_a_persons_play_becomes_encounters(tmp_path, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(watching, "keyboard", foragers.indiscriminate)
+    monkeypatch.setattr(watching.Window, "show", lambda window, steps: list(steps))
+    visforage.play("features", seconds=5, record=tmp_path, overrides={"arena.item_range": 400})
+    recording = visforage.load_recording(tmp_path)
+    assert recording.about.forager == "person" and len(recording.steps) == 175
+    assert recording.lives["outcome"].iloc[-1] == "interrupted"
+    assert encounter_table(recording)["eaten"].sum() == len(recording.pickups) > 0

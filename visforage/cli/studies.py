@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from visforage.cli.common import Json, Overrides, emit, parse_overrides
+from visforage.errors import InputError
 
 if TYPE_CHECKING:
     from visforage.studies.plan import Plan
 
 
+_SLURM_OPTIONS = ("partition", "account", "minutes", "cpus", "gpus", "gigabytes", "wait")
+
+
 def study(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(help="A built-in name or a YAML file.")],
     out: Annotated[Path, typer.Option(help="Studies in one folder share their runs.")] = Path(
         "studies"
@@ -45,6 +50,9 @@ def study(
     from visforage.studies.running import study
 
     changes, cluster = parse_overrides(overrides), None
+    for option in () if slurm else _SLURM_OPTIONS:
+        if (source := context.get_parameter_source(option)) and source.name == "COMMANDLINE":
+            raise InputError(f"--{option} is for a cluster. Add --slurm, or leave it out.")
     if dry_run:
         return _list(plan_study(name, out, scale, changes), as_json)
     if slurm:

@@ -2,10 +2,8 @@
 
 import functools
 import hashlib
-import math
 import os
 import shlex
-import shutil
 import signal
 import sys
 import tempfile
@@ -19,7 +17,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import vizdoom
 
-from visforage.engine import screen, script, wad
+from visforage.engine import screen, script, shared_memory, wad
 from visforage.engine.watchdog import Watch
 from visforage.errors import VisforageError
 from visforage.folders import cache, replacing
@@ -74,7 +72,7 @@ class Engine:
         self._colours = screen.pack(tone(wad.read_colours(stage)))
         self._commands: list[str] = []
         self._touch_count = 0.0
-        require_shared_memory(shared_bytes(size), "An engine")
+        shared_memory.require(shared_memory.engine_bytes(size), "An engine")
         self.game = game = vizdoom.DoomGame()
         game.set_vizdoom_path(str(_launcher()))
         game.set_doom_game_path(str(stage))
@@ -96,10 +94,11 @@ class Engine:
         # Removing them at once leaves nothing to leak, however this process ends.
         with tempfile.TemporaryDirectory(prefix="visforage-engine-") as folder:
             game.set_doom_config_path(f"{folder}/engine.ini")
-            self.pid = _start(game, Path(folder, "pid"))
+            try:
+                self.pid = _start(game, Path(folder, "pid"))
+            finally:
+                shared_memory.unlink(game.get_instance_id())
         self._watch = Watch(self.pid)
-        for name in ("SM", "MQCtr", "MQDoom"):
-            Path(f"/dev/shm/ViZDoom{name}{game.get_instance_id()}").unlink(missing_ok=True)
         if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
             os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
 
@@ -175,21 +174,6 @@ class Engine:
         x, y, heading, touch_count = self._state.game_variables.tolist()
         self.pose = Pose(x, y, heading)
         return touch_count
-
-
-def shared_bytes(size: tuple[int, int]) -> int:
-    """The shared memory that one engine touches, with a margin."""
-    return 350_000 + math.prod(screen.RENDERED_SIZES[size])
-
-
-def require_shared_memory(needed: int, user: str) -> None:
-    """Running out later would end the process with a bus error, and no explanation."""
-    if sys.platform == "linux" and (free := shutil.disk_usage("/dev/shm").free) < needed:
-        raise VisforageError(
-            f"{user} needs {needed / 1e6:,.1f} MB of shared memory, and /dev/shm has "
-            f"{free / 1e6:,.1f} MB free. Enlarge it (in Docker, with --shm-size), or lower "
-            "machine.workers or machine.worlds_per_worker."
-        )
 
 
 def _start(game: vizdoom.DoomGame, pid_file: Path) -> int:

@@ -12,10 +12,12 @@ from visforage.runs.folder import RunFolder
 
 
 def newborn(config: RunConfig) -> tuple[Brain, nn.ModuleDict]:
-    """The brain that the seed gives, and its auxiliary losses."""
+    """The brain that the seed gives, with any layers frozen, and its auxiliary losses."""
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are left alone
         torch.manual_seed(config.seed)
         brain = Brain(config.agent.brain, config.agent.training.discount)
+        for name in config.agent.transfer.freeze:
+            brain.modules_by_layer()[name].requires_grad_(False)
         return brain, make_losses(config.agent.auxiliary, brain)
 
 

@@ -6,8 +6,8 @@ import sys
 import torch
 
 from visforage.brain.model import Brain
+from visforage.engine import shared_memory
 from visforage.engine.affinity import usable_cpus
-from visforage.engine.process import require_shared_memory, shared_bytes
 from visforage.errors import InputError
 from visforage.runs.config import AgentSpec, Machine
 from visforage.training.habitats import sense_space
@@ -58,9 +58,9 @@ def require_room(brain: Brain, agent: AgentSpec, machine: Machine) -> None:
     senses = sum(each.sample().nbytes for each in sense_space(brain.spec).values())
     step = senses + 4 * (brain.state_size + _OTHER_NUMBERS_A_STEP)
     buffers = max(2 * worlds, recipe.batch_trajectories) * (recipe.rollout_steps + 1) * step
-    engines = worlds * shared_bytes(brain.spec.image_size) if brain.spec.retina else 0
+    engines = worlds * shared_memory.engine_bytes(brain.spec.image_size) if brain.spec.retina else 0
     weights = sum(each.nbytes for each in brain.state_dict().values())
-    require_shared_memory(buffers + engines + weights, "This run")
+    shared_memory.require(buffers + engines + weights, "This run")
 
 
 def worker_cpus(workers: int) -> list[int | None]:

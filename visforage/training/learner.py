@@ -41,8 +41,6 @@ class ActorCritic(nn.Module):
     def __init__(self, job: Job) -> None:
         super().__init__()
         self.brain, self.auxiliary = newborn(job.config)
-        for name in job.config.agent.transfer.freeze:
-            self.brain.modules_by_layer()[name].requires_grad_(False)
         self.action_space = spaces.Discrete(self.brain.spec.actions)
         self._kept = {name for loss in self.losses.values() for name in loss.layers}
         # Of the minibatch in hand:

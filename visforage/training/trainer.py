@@ -14,6 +14,7 @@ import warnings
 from collections import deque
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import cast
 
 import torch
 from sample_factory.algo.utils.misc import TRAIN_STATS
@@ -21,6 +22,7 @@ from sample_factory.algo.utils.shared_buffers import BufferMgr
 from sample_factory.utils.utils import stream_handler
 
 from visforage.engine.launcher import die_with_parent
+from visforage.engine.shared_memory import cleaning_up_after
 from visforage.errors import VisforageError
 from visforage.training import hardware
 from visforage.training.job import Failure, Job, Report
@@ -74,9 +76,10 @@ class Workers:
                 self._free.put(slice(row + 1 - self._slice_rows, row + 1))
 
     def kill(self) -> None:
-        for process in self._processes.values():
-            process.kill()  # its engines die with it
-            process.join()
+        for process in filter(BaseProcess.is_alive, self._processes.values()):
+            with cleaning_up_after(cast(int, process.pid)):
+                process.kill()
+                process.join()
 
     def _listen(self, seconds: float) -> None:
         started = time.monotonic()
@@ -108,9 +111,9 @@ def run(job: Job, supervisor: Connection) -> None:
     """Learn until the budget is spent or SIGTERM arrives, and save however that ends."""
     machine = hardware.fill_in(job.config.agent)
     learner = ForageLearner(job, machine)
-    workers = Workers(job, learner, learner.buffers)  # fork before any thread or CUDA exists
     stop: list[int] = []
-    signal.signal(signal.SIGTERM, lambda number, _: stop.append(number))
+    signal.signal(signal.SIGTERM, lambda number, _: stop.append(number))  # workers inherit this
+    workers = Workers(job, learner, learner.buffers)  # fork before any thread or CUDA exists
     first: tuple[int, float] | None = None
     timed, seconds_before = (0, 0.0), learner.seconds
     scalars: dict[str, float] = {}
