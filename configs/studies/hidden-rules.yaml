@@ -1,5 +1,5 @@
 description: Does a belief help an agent to infer which apples nourish?
-frames: 20000000
+frames: 8000000
 grid:
   scenario: [apples-hidden, apples-reversal]
   agent: [belief, rl2, memoryless]

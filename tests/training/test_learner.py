@@ -176,3 +176,8 @@ def test_activity_is_paid_for_in_training_and_lives_can_be_cut_short(tmp_path, s
     with first_batch(job_in(tmp_path, {**agent, "training.life_limit_tics": 40})) as (*_, workers):
         lives = workers.lives
         assert lives.lifespan_mean == 40 and 0.1 < lives.costs["activity"] / lives.tics < 2
+    job = job_in(
+        tmp_path / "blocks", {**agent, "training.life_limit_tics": 40}, name="apples-reversal"
+    )
+    with first_batch(job) as (*_, workers):
+        assert workers.lives.timed_out == 0  # a life must last to meet a switch

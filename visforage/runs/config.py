@@ -48,7 +48,8 @@ class Recipe(Settings):
     epochs: int = Field(1, ge=1, le=32)
     """Learning steps on each batch."""
     life_limit_tics: int | None = Field(None, ge=1)
-    """In training alone, cut lives short here, so that the lucky ones do not fill every batch."""
+    """In training alone, cut lives short here, so that the lucky ones do not fill every batch.
+    It does not apply where a hidden rule changes within a life."""
 
 
 class Machine(Settings):
