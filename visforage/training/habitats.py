@@ -78,12 +78,8 @@ def populate(habitat: Habitat, agent: AgentSpec, rng: np.random.Generator) -> Wo
     count = agent.machine.worlds_per_worker
     if not isinstance(habitat, Niche):
         return Episodes(habitat, count, rng)
-    usual, rule = habitat.scenario.time_limit_tics, habitat.scenario.rule
-    luck_lasts = not (rule and (rule.block_tics or rule.drift))
-    limit = {"time_limit_tics": min(usual, (luck_lasts and agent.training.life_limit_tics) or usual)}
-    return Worlds(
-        replace(habitat, scenario=habitat.scenario.model_copy(update=limit)),
-        agent.brain,
-        count,
-        rng,
-    )
+    scenario, limit = habitat.scenario, agent.training.life_limit_tics
+    if limit and not (scenario.rule and (scenario.rule.block_tics or scenario.rule.drift)):
+        shorter = {"time_limit_tics": min(scenario.time_limit_tics, limit)}
+        habitat = replace(habitat, scenario=scenario.model_copy(update=shorter))
+    return Worlds(habitat, agent.brain, count, rng)
