@@ -5,15 +5,16 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import visforage
 from visforage import analysis
 from visforage.runs.folder import RunFolder
-from visforage.training.journal import family_memory_bytes
 from visforage.world.niche import build_niche
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -156,13 +157,27 @@ def test_an_engine_that_hangs_or_dies_in_a_step_is_ended_and_named(blow, fate):
 def test_memory_stays_flat_over_20000_lives():
     worlds = visforage.ForageVectorEnv(4, "predators", {"time_limit_tics": 16})
     worlds.reset(seed=0)
-    sizes = []
-    for lives in (2000, 20_000):
-        for _ in range(lives):  # four steps of four worlds are four lives
+    sizes, process = [], psutil.Process()
+    for _ in range(100):
+        for _ in range(200):  # four steps of four worlds are four lives
             worlds.step([3] * 4)
-        sizes.append(family_memory_bytes(psutil.Process()))
+        sizes.append(sum(each.memory_info().rss for each in [process, *process.children()]))
     worlds.close()
-    assert sizes[1] < 1.02 * sizes[0]
+    assert max(sizes[50:]) - max(sizes[:25]) < 5e6  # an engine's leak would add 40 MB
+
+
+def test_replacing_a_worn_engine_changes_no_life(monkeypatch):
+    def lives():
+        with closing(visforage.ForageVectorEnv(1, "predators", {"time_limit_tics": 40})) as worlds:
+            worlds.reset(seed=0)
+            steps = [(worlds.step([4])[0]["image"], worlds.worlds[0].engine.pid) for _ in range(35)]
+        return np.array([image for image, _ in steps]), {pid for _, pid in steps}
+
+    images, engines = lives()
+    monkeypatch.setattr("visforage.engine.process._MOST_WEAR", 100)
+    again, replaced = lives()
+    assert np.array_equal(images, again) and (len(engines), len(replaced)) == (1, 4)
+    assert not any(map(psutil.pid_exists, replaced))
 
 
 def test_a_stop_while_engines_start_leaves_no_shared_memory(tmp_path, mounted):

@@ -46,6 +46,8 @@ _START_SECONDS = 120
 _FIXED_POINT = 65536
 _COMMANDS_PER_MESSAGE = 18  # a message holds 1,023 bytes
 _COMMANDS_PER_TIC = 450  # about 880 crash the engine
+# An engine leaks about 3 kB in a life of 50 commands, so it is replaced every thousand or so.
+_WEAR_A_LIFE, _MOST_WEAR = 50, 100_000
 
 
 class Pose(NamedTuple):
@@ -68,7 +70,6 @@ class Engine:
     ) -> None:
         """`tone` turns the stage's colours into those that are drawn."""
         self.pose = Pose(0.0, 0.0, 0.0)
-        self.cpu: int | None = None
         self._colours = screen.pack(tone(wad.read_colours(stage)))
         self._commands: list[str] = []
         self._touch_count = 0.0
@@ -90,20 +91,14 @@ class Engine:
             [variables.POSITION_X, variables.POSITION_Y, variables.ANGLE, _TOUCH_COUNT]
         )
         game.add_game_args(f"+movebob {0.25 if view_bob else 0}")
-        # The engine needs its folder and its shared memory's names only while it starts.
-        # Removing them at once leaves nothing to leak, however this process ends.
-        with tempfile.TemporaryDirectory(prefix="visforage-engine-") as folder:
-            game.set_doom_config_path(f"{folder}/engine.ini")
-            try:
-                self.pid = _start(game, Path(folder, "pid"))
-            finally:
-                shared_memory.unlink(game.get_instance_id())
-        self._watch = Watch(self.pid)
-        if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
-            os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
+        self._launch()
 
     def clear(self, pose: Pose) -> None:
         """Empty the arena and stand the body at `pose`. Call `settle` after placing items."""
+        self._wear += _WEAR_A_LIFE
+        if self._wear > _MOST_WEAR:
+            self.close()
+            self._launch()
         with self._watch:
             self.game.new_episode()
         self._commands.clear()
@@ -159,6 +154,22 @@ class Engine:
         with self._watch:
             self.game.close()
 
+    def _launch(self) -> None:
+        game = self.game
+        self.cpu: int | None = None
+        self._wear = 0
+        # The engine needs its folder and its shared memory's names only while it starts.
+        # Removing them at once leaves nothing to leak, however this process ends.
+        with tempfile.TemporaryDirectory(prefix="visforage-engine-") as folder:
+            game.set_doom_config_path(f"{folder}/engine.ini")
+            try:
+                self.pid = _start(game, Path(folder, "pid"))
+            finally:
+                shared_memory.unlink(game.get_instance_id())
+        self._watch = Watch(self.pid)
+        if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
+            os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
+
     def _run(self, *arguments: int) -> None:
         self._commands.append(f"special {script.RUN_SCRIPT} {' '.join(map(str, arguments))}")
 
@@ -168,6 +179,7 @@ class Engine:
             if commands := self._commands:
                 for at in range(0, len(commands), _COMMANDS_PER_MESSAGE):
                     game.send_game_command(";".join(commands[at : at + _COMMANDS_PER_MESSAGE]))
+                self._wear += len(commands)
                 commands.clear()
             game.make_action(_PRESSED[action], tics)
             self._state = cast(Any, game.get_state())  # None only after an episode, and none ends
