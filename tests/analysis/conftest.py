@@ -15,7 +15,7 @@ def agent():
 @pytest.fixture(scope="session")
 def recording(agent, tmp_path_factory):
     """Eight lives of the example agent, cut short at 600 tics, with frames and two layers."""
-    layers = [agent.brain.last_retinal_layer, "core"]
+    layers = ["v1", "core"]
     out, limit = tmp_path_factory.mktemp("recording"), {"time_limit_tics": 600}
     return visforage.record(agent, out, lives=8, frames=True, layers=layers, overrides=limit)
 

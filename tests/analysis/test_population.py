@@ -113,7 +113,7 @@ def test_a_lesion_silences_its_channels_and_spares_the_original(make_agent, reco
 
 
 def test_blinding_shortens_life_and_an_empty_lesion_does_not(agent, recording):
-    layer = agent.brain.last_retinal_layer
+    layer = "v1"
     agents = {"sham": analysis.silence(agent, layer, []), "blind": analysis.silence(agent, layer)}
     sham, blind = analysis.lesion_lifespans(agents, recording.about.scenario, lives=8)[
         "lifespan_mean"

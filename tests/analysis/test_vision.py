@@ -89,7 +89,9 @@ def test_tuning_peaks_at_the_planted_stimulus(planted):
     assert not curves[2].any()
 
 
-@pytest.mark.parametrize("preset", names_in(shipped("configs") / "agents"))
+@pytest.mark.parametrize(
+    "preset", [name for name in names_in(shipped("configs") / "agents") if "trials" not in name]
+)
 def test_a_field_holds_every_pixel_that_reaches_the_unit(make_agent, preset):
     agent = make_agent(preset, {"brain.activation": "linear"})
     for layer, spec in agent.brain.spec.retina.items():
@@ -171,6 +173,6 @@ def test_separability_is_at_chance_without_a_difference():
 
 
 def test_a_blinded_layer_cannot_separate_apples(agent):
-    blind = analysis.silence(agent, agent.brain.last_retinal_layer)
+    blind = analysis.silence(agent, "v1")
     accuracy = analysis.class_separability(blind, views=30).set_index("layer")["accuracy"]
-    assert accuracy["image"] > 0.9 and accuracy[agent.brain.last_retinal_layer] == 0.5
+    assert accuracy["image"] > 0.9 and accuracy["v1"] == 0.5

@@ -24,7 +24,8 @@ def test_files_stack_and_paths_follow_their_own_file(tmp_path):
     )
     (tmp_path / "b.yaml").write_text("extends: base/a.yaml\nsatiety: {ceiling: 70}")
     scenario = load_scenario(tmp_path / "b.yaml", {"poison.initial": 3})
-    assert dict(scenario.satiety) == {"start": 50, "ceiling": 70, "drain_per_tic": 0.5}
+    satiety = scenario.satiety
+    assert (satiety.start, satiety.ceiling, satiety.drain_per_tic) == (50, 70, 0.5)
     assert (scenario.poison.initial, scenario.poison.refill_tics) == (3, 60)
     assert scenario.stimuli.path == tmp_path / "base/digits.npz"
 

@@ -88,7 +88,7 @@ def record(
         for batch in chain([first], batches):
             writer.add(batch)
             if on_progress:
-                on_progress(writer.about.steps + len(writer.rows["steps"]))
+                on_progress(writer.about.steps)
         writer.commit(complete=True)
     return Recording(folder, writer.about)
 
