@@ -146,7 +146,7 @@ def test_the_example_agents_value_follows_satiety_and_a_users_column(short_sight
     assert found["coefficient"][0] == pytest.approx(0.5)
     summary, found = value_regression(recording, **QUICK)
     assert list(summary["target"]) == ["value", "realised_return", "value_above_fasting"]
-    assert summary["r2"][0] > 0.5 and found["low"][0] > 0
+    assert summary["r2"][0] > summary["null_r2_95"][0] + 0.2 and found["low"][0] > 0
     assert (summary["steps"] + summary["censored_steps"] == len(recording.steps)).all()
 
 
