@@ -138,15 +138,15 @@ def test_returns_are_censored_before_a_time_out(short_sighted):
     assert steps["realised_return"].iloc[-20:].isna().all()
 
 
-def test_the_example_agents_value_follows_satiety_and_a_users_column(short_sighted):
-    recording = short_sighted
+def test_the_example_agents_value_follows_satiety_and_a_users_column(agent, tmp_path):
+    recording = visforage.record(agent, tmp_path, lives=16)
     own = visforage.load_recording(recording.path)
     own.steps["twice_value"] = 2 * own.steps["value"]
     found = value_regression(own, ["twice_value"], "value", **QUICK).coefficients
     assert found["coefficient"][0] == pytest.approx(0.5)
     summary, found = value_regression(recording, **QUICK)
     assert list(summary["target"]) == ["value", "realised_return", "value_above_fasting"]
-    assert summary["r2"][0] > summary["null_r2_95"][0] + 0.2 and found["low"][0] > 0
+    assert summary["r2"][0] > 0.5 and found["low"][0] > 0
     assert (summary["steps"] + summary["censored_steps"] == len(recording.steps)).all()
 
 

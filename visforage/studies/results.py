@@ -168,6 +168,11 @@ def _against(table: pd.DataFrame, measure: str, plan: Plan) -> Result:
     figure, ((axes,),) = canvas()
     for cell, runs in rows.groupby(_cells(rows, list(plan.study.grid)), sort=False):
         axes.plot(runs["value"], runs["run"].map(lifespans), "o", label=f" {literal(cell)}")
+    references = table[table["measure"].str.startswith("reference/")].groupby("measure", sort=False)
+    for (name, each), (colour, style) in zip(references, REFERENCE_STYLES, strict=False):
+        if each["value"].nunique() == 1:  # cells in different niches have no common line
+            label = f" {name.removeprefix('reference/')} forager"
+            axes.axhline(each["value"].iloc[0], c=colour, ls=style, lw=1, label=label)
     axes.set(xlabel=words(measure), ylabel="lifespan (tics)", ylim=(0, None))
     axes.legend(
         loc="upper left",
