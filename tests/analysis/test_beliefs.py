@@ -19,7 +19,13 @@ from visforage.viewer.dashboard import Dashboard
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
     out = tmp_path_factory.mktemp("blocks") / "run"
-    done = visforage.train("blocks", frames=1_000_000, seed=0, out=out, progress=False)
+    done = visforage.train(
+        "blocks",
+        frames=2_000_000,
+        out=out,
+        overrides={"machine.reproducible": True},
+        progress=False,
+    )
     assert done.reward_per_trial > 0.7 and done.collapse is None
     return visforage.load(out)
 

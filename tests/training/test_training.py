@@ -84,7 +84,7 @@ def test_a_seed_fixes_the_weights_bit_for_bit(run, tmp_path):
 
 
 def test_an_agent_learns_to_forage(tmp_path):
-    done = visforage.train("apples", frames=500_000, seed=0, out=tmp_path, progress=False)
+    done = visforage.train("apples", frames=800_000, seed=0, out=tmp_path, progress=False)
     result = visforage.evaluate(done.run, lives=30)
     assert result.lifespan_mean > 507 and result.nourishment_share > 0.8 and not done.collapse
 
