@@ -15,6 +15,7 @@ from visforage.runs.folder import RunFolder
 from visforage.settings import names_in
 from visforage.studies.plan import plan_study
 from visforage.studies.results import summarise
+from visforage.studies.worker import launch
 
 
 def write(tmp_path, **settings):
@@ -55,6 +56,9 @@ def test_identical_cells_share_a_run(tmp_path):
         ({"grid": {"seed": [1, 2]}}, "seeds go under"),
         ({"grid": {"a": {"b": {"frame": 1}}}}, "Did you mean 'frames'"),
         ({"grid": {"a": {"b": None}}}, "nothing would be measured"),
+        ({"grid": {"a": {"b": {"after": "c"}, "c": {}}}}, "no earlier cell has c"),
+        ({"grid": {"a": {"b": {"after": "b"}}}}, "no earlier cell has b"),
+        ({"grid": {"a": {"b": {}, "c": {"after": "b"}}}, "skip": [{"a": "b"}]}, "not skipped"),
         ({"seeds": [1, 1]}, "repeated"),
         ({"skip": [{"a": "b"}]}, "not in the grid"),
         ({"evaluations": {"x": {"set": {"view.blurr": 1}}}}, "Did you mean 'blur'"),
@@ -78,6 +82,30 @@ def test_intervals_are_students():
         2,
         pytest.approx(2 + 4.3027 / np.sqrt(3), abs=1e-4),
     )
+
+
+def test_a_level_starts_from_the_weights_of_the_one_it_follows(tmp_path, small):
+    def planned(frames):
+        levels = {
+            "first": {"frames": frames},
+            "second": {"frames": 0, "after": "first", "set": {"satiety.start": 20}},
+        }
+        file = write(
+            tmp_path,
+            seeds=[4, 5],
+            set={**small, "time_limit_tics": 40},
+            grid={"stage": levels},
+            evaluations={"test": {"lives": 2}},
+        )
+        return file, [order for _, order in plan_study(file, tmp_path).runs]
+
+    others, (file, orders) = planned(512)[1], planned(1024)
+    assert len({order.folder for order in others + orders}) == 8
+    assert [order.after for order in orders] == [None, None, *orders[:2]]
+    assert launch(orders[2]).wait() == 0  # as on a cluster, where it can start first
+    assert visforage.study(file, tmp_path, progress=False).finished == 4
+    weights = [visforage.load(order.folder).brain.policy.weight.tolist() for order in orders]
+    assert weights[2:] == weights[:2] and weights[0] != weights[1]
 
 
 def test_a_killed_study_loses_and_repeats_nothing(tmp_path, small, cli, wait_until, all_gone):

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import deque
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -44,9 +44,10 @@ def own_gpus() -> list[str]:
 
 def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
     """By default one run a core, as memory allows, or one a GPU. The last runs get more cores."""
-    waiting, running = deque(plan.unfinished), list[_Running]()
+    orders = plan.unfinished
+    waiting, running = {order.folder: order for order in orders}, list[_Running]()
     cpus, gpus = own_cpus(), own_gpus()
-    heavy = any(order.config.agent.brain.heavy for order in waiting)
+    heavy = any(order.config.agent.brain.heavy for order in orders)
     room = int(psutil.virtual_memory().available / _BYTES_A_RUN[heavy])
     slots = min(jobs or max(1, min(len(gpus) or len(cpus), room)), len(cpus))
     names = {order.folder: describe(labels, order) for labels, order in plan.runs}
@@ -56,14 +57,14 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
         *columns, console=console, transient=True, disable=not (show and console.is_terminal)
     )
     total, ended = len(waiting), 0
-    whole = bar.add_task("", total=sum(order.core_seconds() for order in waiting))
+    whole = bar.add_task("", total=sum(order.core_seconds() for order in orders))
     rows, spent = {}, 0.0
     try:
         with bar:
             while waiting or running:
-                while waiting and len(running) < slots:
-                    share = len(cpus) // min(len(waiting), slots - len(running))
-                    order, own, cpus = waiting.popleft(), cpus[:share], cpus[share:]
+                while len(running) < slots and (ready := _ready(waiting, running)):
+                    share = len(cpus) // min(len(ready), slots - len(running))
+                    order, own, cpus = waiting.pop(ready[0]), cpus[:share], cpus[share:]
                     gpu = min(gpus, key=[each.gpu for each in running].count, default=None)
                     process = launch(order, own, {"CUDA_VISIBLE_DEVICES": gpu} if gpu else None)
                     running.append(_Running(order, process, own, gpu))
@@ -91,6 +92,16 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
             each.process.terminate()  # which saves it
         for each in running:
             each.process.wait()
+
+
+def _ready(waiting: dict[Path, Order], running: list[_Running]) -> list[Path]:
+    """The waiting runs that need no weights from a run that has yet to end."""
+    unended = {*waiting, *(each.order.folder for each in running)}
+    return [
+        folder
+        for folder, order in waiting.items()
+        if not (order.after and order.after.folder in unended)
+    ]
 
 
 def describe(labels: dict[str, str], order: Order) -> str:

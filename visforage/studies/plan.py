@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,15 @@ from visforage.folders import shipped
 from visforage.runs.config import RunConfig
 from visforage.runs.planning import describe_run, is_task, load_foraging
 from visforage.settings import Layers, Settings
-from visforage.studies.spec import MAX_RUNS, TRIAL_ANALYSES, Analysis, Level, Study, Test
+from visforage.studies.spec import (
+    MAX_RUNS,
+    TRIAL_ANALYSES,
+    Analysis,
+    Level,
+    NamedLevel,
+    Study,
+    Test,
+)
 from visforage.world.scenario import load_scenario
 
 # Core-seconds on a server CPU, fitted to the default and the paper's agents.
@@ -33,6 +41,8 @@ class Order(Settings):
     evaluations: dict[str, Test]
     analyses: tuple[Analysis, ...]
     analysis_lives: int
+    after: "Order | None" = None
+    """The run whose weights this one starts from."""
 
     def result_files(self) -> dict[str, Path]:
         """Where each evaluation and analysis is kept, under a name that follows its settings."""
@@ -98,13 +108,22 @@ def plan_study(
                 f"{name}: skip: {axis}: {level} is not in the grid. "
                 f"{suggest(f'{axis}: {level}', known)}"
             )
-    runs = []
+    runs, cells = [], dict[tuple[str, ...], list[Order]]()
     for labels in (dict(zip(axes, each, strict=True)) for each in product(*axes.values())):
         if any(skipped.items() <= labels.items() for skipped in study.skip):
             continue
         try:
-            levels = [study, *(axes[axis][label] for axis, label in labels.items())]
-            runs += [(labels, order) for order in _orders(study, levels, Path(name).parent, out)]
+            levels = {axis: axes[axis][label] for axis, label in labels.items()}
+            before = {axis: level.after for axis, level in levels.items() if level.after}
+            earlier = cells.get(tuple((labels | before).values()), [])
+            if before and not earlier:
+                raise InputError(
+                    f"after: no earlier cell has {', '.join(before.values())}. Name a level that "
+                    "comes before this one on its axis, and is not skipped."
+                )
+            orders = _orders(study, [study, *levels.values()], earlier, Path(name).parent, out)
+            cells[tuple(labels.values())] = own = list(orders)
+            runs += [(labels, order) for order in own]
         except InputError as error:
             cell = "".join(f"{axis} {label}: " for axis, label in labels.items())
             raise InputError(f"{name}: {cell}{str(error).replace('--set: ', 'set: ')}") from None
@@ -117,8 +136,8 @@ def plan_study(
 
 
 def _levels(
-    axis: str, given: list | Mapping[str, Level | None], source: object
-) -> dict[str, Level]:
+    axis: str, given: list | Mapping[str, NamedLevel | None], source: object
+) -> dict[str, NamedLevel]:
     if isinstance(given, Mapping):
         return {label: level for label, level in given.items() if level}
     settings = [
@@ -128,10 +147,14 @@ def _levels(
     if repeated := [label for label, count in Counter(labels).items() if count > 1]:
         raise InputError(f"{source}: grid.{axis}: {repeated[0]} is given twice. Keep one.")
     levels = (Layers().add(each, f"{source}: grid", Path(str(source)).parent) for each in settings)
-    return {label: level.validate(Level) for label, level in zip(labels, levels, strict=True)}
+    return {label: level.validate(NamedLevel) for label, level in zip(labels, levels, strict=True)}
 
 
-def _orders(study: Study, levels: list[Level], beside: Path, out: Path) -> Iterator[Order]:
+def _orders(
+    study: Study, levels: list[Level], earlier: list[Order], beside: Path, out: Path
+) -> Iterator[Order]:
+    """One cell's runs. Each continues from the run in `earlier` with its seed, if there are any."""
+
     def last(field: str, default: Any) -> Any:
         given = [getattr(level, field) for level in levels]
         return next((each for each in reversed(given) if each is not None), default)
@@ -181,17 +204,29 @@ def _orders(study: Study, levels: list[Level], beside: Path, out: Path) -> Itera
         mode="json",
     )
     code = [each.path.read_bytes().hex() for each in config.code if each.path.is_file()]
-    identity = _digest(json.dumps([settings, frames, images, code]))
-    for seed in study.seeds:
+    lineage = [order.folder.name.partition("-")[0] for order in earlier[:1]]
+    identity = _digest(json.dumps([settings, frames, images, code, *lineage]))
+    for seed, after in zip_longest(study.seeds, earlier):
+        own_config = config.model_copy(update={"seed": seed, "frames": frames or config.frames})
         yield Order(
             folder=out / "runs" / f"{identity}-seed{seed}",
-            config=config.model_copy(update={"seed": seed, "frames": frames or config.frames}),
+            config=_starting_from(own_config, after.folder) if after else own_config,
             frames=frames,
             pretrain_images=images,
             evaluations=tests,
             analyses=study.analyses,
             analysis_lives=study.analysis_lives,
+            after=after,
         )
+
+
+def _starting_from(config: RunConfig, run: Path) -> RunConfig:
+    if config.agent.transfer.path:
+        raise InputError("after and transfer.path both name first weights. Keep one.")
+    transfer = config.agent.transfer.model_copy(update={"path": run})
+    return config.model_copy(
+        update={"agent": config.agent.model_copy(update={"transfer": transfer})}
+    )
 
 
 def _dotted(settings: Mapping[str, Any], at: str = "") -> Iterator[tuple[str, Any]]:

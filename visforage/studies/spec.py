@@ -41,8 +41,16 @@ class Level(Settings):
     """Scenario and agent settings, as for `--set`."""
 
 
+class NamedLevel(Level):
+    """A level of an axis whose levels have names."""
+
+    after: Label | None = None
+    """An earlier level of this axis. Each run starts from the weights that it ended with there."""
+
+
 Axis = Annotated[
-    Annotated[list[JsonValue], Tag("values")] | Annotated[dict[Label, Level | None], Tag("levels")],
+    Annotated[list[JsonValue], Tag("values")]
+    | Annotated[dict[Label, NamedLevel | None], Tag("levels")],
     Discriminator(lambda axis: "values" if isinstance(axis, list) else "levels"),
 ]
 

@@ -91,6 +91,16 @@ def _measure(order: Order) -> None:
                 partial.write_text(json.dumps({"frames": agent.frames, **result}))
 
 
+def _carry_out(order: Order) -> None:
+    with log_file(order).open("ab") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)  # another job or study may have this run in hand
+        if not order.finished:
+            if order.after:
+                _carry_out(order.after)
+            _train(order)
+            _measure(order)
+
+
 def main() -> None:
     die_with_parent()
     if (cpus := sys.argv[1:]) and sys.platform == "linux":
@@ -98,11 +108,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch folders are removed
     order = Order.model_validate_json(sys.stdin.read())
     try:
-        with log_file(order).open("ab") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)  # another study may have this run in hand
-            if not order.finished:
-                _train(order)
-                _measure(order)
+        _carry_out(order)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGTERM)
     except (VisforageError, OSError) as error:
