@@ -67,6 +67,7 @@ def test_a_task_run_resumes_reports_and_is_fitted(learned, cli, tmp_path):
     [
         ("blocks", "paper-ff", {}, "shows no image"),
         ("apples", "belief-trials", {}, "needs an agent with a retina"),
+        ("blocks", "belief", {"brain.belief.attention_channels": 2}, "show no image"),
         ("cliff", "belief", {}, "two-armed tasks"),
         ("blocks", "belief", {"satiety.start": 1}, "unknown setting"),
     ],

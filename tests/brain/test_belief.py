@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
-from visforage.brain.belief import Belief, Beliefs
+from visforage.brain.belief import Attention, Belief, Beliefs
 from visforage.brain.model import Brain
 from visforage.brain.spec import BeliefSpec
 from visforage.runs.config import load_agent_spec
@@ -77,3 +77,28 @@ def test_the_controls_are_of_equal_size(suffix):
     ]
     assert len({sum(each.numel() for each in brain.parameters()) for brain in brains}) == 1
     assert [brain.spec.remembers for brain in brains] == [True, True, False]
+
+
+def test_a_belief_scales_what_is_seen_alike_at_every_place():
+    torch.manual_seed(0)
+    attention = Attention((5, 2, 3), BeliefSpec(attention_channels=4), width=7)
+    maps = []
+    attention.dense.register_forward_pre_hook(lambda _, given: maps.append(given[0].view(2, 6, 4)))
+    seen, beliefs = torch.randn(1, 6, 5).expand(2, -1, -1), torch.randn(2, 8)
+    for each in (seen, seen.flip(1)):
+        attention(each.flatten(1), beliefs)
+    assert torch.allclose(maps[0], maps[1].flip(1), atol=1e-6)
+    assert (maps[0][0] - maps[0][1]).abs().max() > 0.1
+
+
+def test_an_untrained_belief_sees_the_colour_of_what_fills_the_view():
+    torch.manual_seed(0)
+    brain = Brain(load_agent_spec("belief").brain, 0.9)
+    images = torch.randint(256, (200, 60, 80, 3), dtype=torch.uint8)
+    images[:100, 30:, 20:60], images[100:, 30:, 20:60] = torch.tensor([[200, 0, 0], [0, 0, 200]])
+    with torch.no_grad():
+        _, activity = brain.encode({"image": images, "satiety": torch.ones(200, 1)})
+        brain.adapt(activity)
+        sight = brain.sight(brain.encode({"image": images, "satiety": torch.ones(200, 1)})[1])
+    by_colour = sight.view(2, 100, -1).mean(1).var(0, correction=0).sum()
+    assert by_colour > 0.7 * sight.var(0).sum()

@@ -42,7 +42,7 @@ def first_batch(job):
     "brain",
     [
         *({"core.kind": kind} for kind in ("feedforward", "stack", "gru", "lstm")),
-        {"belief.latents": 3},
+        {"belief.latents": 3, "belief.attention_channels": 2},
         {"belief.latents": 3, "memory": False},
         {"retina.lgn.noise": 3, "retina.ganglion.noise": 1},
         {"metabolism": {"layers": ["lgn", "core"], "satiety_per_tic": 1}},
@@ -129,10 +129,13 @@ def gradients(learner, batch, of_task):
     }
 
 
+@pytest.mark.parametrize(("name", "steps"), [("blocks", 200), ("apples-hidden", 32)])
 @pytest.mark.parametrize(("preset", "reached"), [("belief", False), ("rl2", True)])
-def test_policy_gradients_reach_the_belief_only_on_request(tmp_path, small, preset, reached):
-    with first_batch(job_in(tmp_path, small, name="blocks", preset=preset)) as (learner, batch, _):
-        assert batch["rewards"].shape == (4, 200)
+def test_policy_gradients_reach_the_belief_only_on_request(
+    tmp_path, small, name, steps, preset, reached
+):
+    with first_batch(job_in(tmp_path, small, name=name, preset=preset)) as (learner, batch, _):
+        assert batch["rewards"].shape == (4, steps)
         assert (gradients(learner, batch, of_task=True)["belief"] > 0) == reached
         assert bool(learner._auxiliary) != reached
 

@@ -59,6 +59,26 @@ class Modulated(nn.Module):
         return torch.addcmul(drive + offset, drive, gain).relu()
 
 
+class Attention(nn.Module):
+    """Features whose gains a belief sets alike at every place in the image, then a dense layer.
+
+    An agent that has learned to steer towards what one belief picks out can then steer towards
+    what another does, without learning to steer again.
+    """
+
+    def __init__(self, shape: tuple[int, int, int], spec: BeliefSpec, width: int) -> None:
+        super().__init__()
+        self.channels, rows, columns = shape
+        self.maps = Modulated(self.channels, 2 * spec.latents, spec.attention_channels)
+        self.dense = nn.Linear(rows * columns * spec.attention_channels, width)
+        initialise(self.dense, 1.0)
+
+    def forward(self, seen: Tensor, belief: Tensor) -> Tensor:
+        """`seen` is (agents, places × channels)."""
+        maps = self.maps(seen.unflatten(1, (-1, self.channels)), belief[:, None])
+        return functional.elu(self.dense(maps.flatten(1)))
+
+
 class _Decoder(nn.Module):
     """Predicts what follows a sight and an action, some steps after a belief was held."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from visforage.brain.belief import Belief, Beliefs, Modulated
+from visforage.brain.belief import Attention, Belief, Beliefs, Modulated
 from visforage.brain.cores import make_core
 from visforage.brain.retina import (
     ACTIVATIONS,
@@ -22,6 +22,8 @@ from visforage.brain.spec import BrainSpec
 
 Activity = dict[str, Tensor]
 _VALUE_RANGE = 4.0
+_ADAPTED, _AMBIENT = "adapted output", "ambient light"
+_DENSE_IN_SIGHT = 0.2  # or its many units would drown the few ambient ones
 
 
 class Thought(NamedTuple):
@@ -75,12 +77,20 @@ class Brain(nn.Module):
         self.projection = nn.Linear(width, spec.core.width) if spec.core.projection else None
         self.core = make_core(spec.core.width if self.projection else width, spec.core)
         self.readout_width = spec.core.width + (width if spec.core.bypass else 0)
-        self.belief, self.state_sizes = None, [self.core.state_size]
+        self.belief = self.ambient = self.attention = None
+        self.state_sizes = [self.core.state_size]
+        self._first_layer = list(spec.retina)[:1] if spec.belief else []
         if spec.belief:
-            self.belief = Belief(spec.belief, sum(spec.dense[:1]), spec.actions)
+            channels = sum(spec.retina[name].channels for name in self._first_layer)
+            self.ambient = Adaptation(channels) if channels else None
+            self.belief = Belief(spec.belief, sum(spec.dense[:1]) + channels, spec.actions)
             self.state_sizes.append(sum(self.belief.state_sizes))
             self.informed = Modulated(self.readout_width, 2 * spec.belief.latents, spec.core.width)
             self.readout_width += spec.core.width
+            if spec.belief.attention_channels:
+                *_, shape = spec.retina_shapes().values()
+                self.attention = Attention(shape, spec.belief, spec.core.width)
+                self.readout_width += spec.core.width
         logits = spec.actions if spec.action_heads == "joint" else 3 + 3
         self.policy = nn.Linear(self.readout_width, logits)
         self.value = nn.Linear(self.readout_width, 1)
@@ -134,10 +144,14 @@ class Brain(nn.Module):
             return torch.cat(felt, 1), {}
         images = senses["image"]
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            activity = self.retina(images, layers, senses.get("noise"), self.task_shares)
+            kept = [*layers, *self._first_layer]
+            activity = self.retina(images, kept, senses.get("noise"), self.task_shares)
+        for name in self._first_layer:
+            activity[_AMBIENT] = activity[name].detach().mean((2, 3)).float()
         x = self._flatten(activity)
         if self.adaptation:
             x = self.adaptation(x)
+        activity[_ADAPTED] = x
         for number, layer in enumerate(self.dense, 1):
             name = f"dense{number}"
             activity[name] = ACTIVATIONS[self.spec.activation](layer(x))
@@ -174,15 +188,22 @@ class Brain(nn.Module):
         return self._join(features, activity), beliefs
 
     def sight(self, activity: Activity) -> Tensor:
-        """The visual features that a belief learns from: none on a trial task."""
-        if "dense1" not in activity:
+        """The visual features that a belief learns from: none on a trial task.
+
+        Until a rule is inferred no look is better than another, so `dense1` hardly tells them
+        apart, and the rule cannot be learned from it. The first layer's means over the image do.
+        """
+        if not self.ambient:
             return activity["core"][:, :0]
-        return scale_gradient(activity["dense1"], self.task_shares.get("dense1", 1))
+        dense = scale_gradient(activity["dense1"], self.task_shares.get("dense1", 1))
+        return torch.cat([_DENSE_IN_SIGHT * dense, self.ambient(activity[_AMBIENT])], -1)
 
     def adapt(self, activity: Activity) -> None:
         """Take a batch's retinal output into the running statistics."""
         if self.adaptation:
             self.adaptation.update(self._flatten(activity))
+        if self.ambient:
+            self.ambient.update(activity[_AMBIENT])
 
     def _flatten(self, activity: Activity) -> Tensor:
         return activity[OUTPUT].permute(0, 2, 3, 1).flatten(1).float()
@@ -206,7 +227,8 @@ class Brain(nn.Module):
             belief = activity["belief"]
             if self.training and not self.spec.belief.policy_gradients:
                 belief = belief.detach()
-            x = torch.cat([x, self.informed(x, belief)], -1)
+            attended = [self.attention(activity[_ADAPTED], belief)] if self.attention else []
+            x = torch.cat([x, self.informed(x, belief), *attended], -1)
         return x
 
 

@@ -88,6 +88,8 @@ class BeliefSpec(Settings):
     """The weight of the squared error of future visual features."""
     kl_weight: float = Field(0.01, ge=0)
     """The weight of the divergence from the previous belief."""
+    attention_channels: int = Field(0, ge=0, le=256)
+    """Maps of the retina's output whose gains the belief sets, for the policy. 0 is none."""
     policy_gradients: bool = False
     """Let the policy's and the value's gradients reach the encoder."""
     learning_rate: float = Field(1.5e-3, gt=0, le=1)
@@ -160,6 +162,8 @@ class BrainSpec(Settings):
             raise ValueError(
                 "Trial tasks have no satiety and two actions. Remove metabolism and action_heads."
             )
+        if not self.retina and self.belief and self.belief.attention_channels:
+            raise ValueError("Trial tasks show no image. Remove belief.attention_channels.")
         if self.metabolism:
             self.check_layers("metabolism.layers", self.metabolism.layers)
         return self

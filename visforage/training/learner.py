@@ -253,9 +253,9 @@ class ForageLearner(Learner):
             "learning/rate": step.actual_lr,
             "learning/policy_lag": (step.curr_policy_version - step.mb.policy_version).mean(),
         }
-        for name, activity in self.model.activity.items():
-            name = "retina" if name == OUTPUT else name
-            spread = activity.float().std(0)
+        kept = self.model.activity
+        for name in kept.keys() & {*self.model.brain.layer_names, OUTPUT}:
+            name, spread = "retina" if name == OUTPUT else name, kept[name].float().std(0)
             scalars[f"feature_spread/{name}"] = spread.mean()
             scalars[f"dead_units/{name}"] = (
                 (spread.reshape(len(spread), -1).amax(1) < 1e-6).float().mean()
