@@ -8,6 +8,5 @@ brain:
     learning_rate: 0.003
     gradient_clip: 4
 training:
-  discount: 0.95
-  entropy: 0.03
+  discount: 0.96
   life_limit_tics: 600

@@ -195,7 +195,8 @@ class Brain(nn.Module):
         """
         if not self.ambient:
             return activity["core"][:, :0]
-        dense = scale_gradient(activity["dense1"], self.task_shares.get("dense1", 1))
+        share = self.task_shares.get("dense1", 1) / _DENSE_IN_SIGHT  # it still learns in full
+        dense = scale_gradient(activity["dense1"], share)
         return torch.cat([_DENSE_IN_SIGHT * dense, self.ambient(activity[_AMBIENT])], -1)
 
     def adapt(self, activity: Activity) -> None:
