@@ -4,6 +4,7 @@ brain:
   belief:
     horizon_steps: 16
     outcome_weight: 4
+    ambient_colour: true
     attention_channels: 8
     learning_rate: 0.003
     gradient_clip: 4

@@ -1,8 +1,8 @@
 description: Does a belief help an agent to infer which apples nourish?
 grid:
   niche:
-    apples-hidden: {scenario: apples-hidden, frames: 2000000}
-    apples-reversal: {scenario: apples-reversal, frames: 750000, after: apples-hidden}
+    apples-hidden: {scenario: apples-hidden, frames: 2500000}
+    apples-reversal: {scenario: apples-reversal, frames: 1000000, after: apples-hidden}
   agent: [belief, rl2, memoryless]
 skip:
   - {niche: apples-reversal, agent: memoryless}

@@ -42,7 +42,7 @@ def first_batch(job):
     "brain",
     [
         *({"core.kind": kind} for kind in ("feedforward", "stack", "gru", "lstm")),
-        {"belief.latents": 3, "belief.attention_channels": 2},
+        {"belief.ambient_colour": True, "belief.attention_channels": 2},
         {"belief.latents": 3, "memory": False},
         {"retina.lgn.noise": 3, "retina.ganglion.noise": 1},
         {"metabolism": {"layers": ["lgn", "core"], "satiety_per_tic": 1}},

@@ -17,13 +17,14 @@ from visforage.brain.retina import (
     gain_for,
     initialise,
     scale_gradient,
+    to_contrast,
 )
 from visforage.brain.spec import BrainSpec
 
 Activity = dict[str, Tensor]
 _VALUE_RANGE = 4.0
-_ADAPTED, _AMBIENT = "adapted output", "ambient light"
-_DENSE_IN_SIGHT = 0.2  # or its many units would drown the few ambient ones
+_ADAPTED, _AMBIENT = "adapted output", "ambient colour"
+_DENSE_GAIN, _AMBIENT_GAIN = 0.2, 5.0  # or many dense units would drown the few ambient ones
 
 
 class Thought(NamedTuple):
@@ -79,9 +80,8 @@ class Brain(nn.Module):
         self.readout_width = spec.core.width + (width if spec.core.bypass else 0)
         self.belief = self.ambient = self.attention = None
         self.state_sizes = [self.core.state_size]
-        self._first_layer = list(spec.retina)[:1] if spec.belief else []
         if spec.belief:
-            channels = sum(spec.retina[name].channels for name in self._first_layer)
+            channels = (1 if spec.grey else 3) if spec.belief.ambient_colour else 0
             self.ambient = Adaptation(channels) if channels else None
             self.belief = Belief(spec.belief, sum(spec.dense[:1]) + channels, spec.actions)
             self.state_sizes.append(sum(self.belief.state_sizes))
@@ -144,10 +144,9 @@ class Brain(nn.Module):
             return torch.cat(felt, 1), {}
         images = senses["image"]
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            kept = [*layers, *self._first_layer]
-            activity = self.retina(images, kept, senses.get("noise"), self.task_shares)
-        for name in self._first_layer:
-            activity[_AMBIENT] = activity[name].detach().mean((2, 3)).float()
+            activity = self.retina(images, layers, senses.get("noise"), self.task_shares)
+        if self.ambient:
+            activity[_AMBIENT] = to_contrast(images[:, ::4, ::4], self.spec.grey).mean((2, 3))
         x = self._flatten(activity)
         if self.adaptation:
             x = self.adaptation(x)
@@ -190,14 +189,16 @@ class Brain(nn.Module):
     def sight(self, activity: Activity) -> Tensor:
         """The visual features that a belief learns from: none on a trial task.
 
-        Until a rule is inferred no look is better than another, so `dense1` hardly tells them
-        apart, and the rule cannot be learned from it. The first layer's means over the image do.
+        Until a rule is inferred no colour is better than another, so `dense1` hardly tells them
+        apart, and the rule is slow to learn from it. The image's mean colour always does.
         """
-        if not self.ambient:
+        if not self.spec.retina:
             return activity["core"][:, :0]
-        share = self.task_shares.get("dense1", 1) / _DENSE_IN_SIGHT  # it still learns in full
-        dense = scale_gradient(activity["dense1"], share)
-        return torch.cat([_DENSE_IN_SIGHT * dense, self.ambient(activity[_AMBIENT])], -1)
+        share = self.task_shares.get("dense1", 1)
+        if not self.ambient:
+            return scale_gradient(activity["dense1"], share)
+        dense = scale_gradient(activity["dense1"], share / _DENSE_GAIN)  # it still learns in full
+        return torch.cat([_DENSE_GAIN * dense, _AMBIENT_GAIN * self.ambient(activity[_AMBIENT])], 1)
 
     def adapt(self, activity: Activity) -> None:
         """Take a batch's retinal output into the running statistics."""

@@ -88,6 +88,8 @@ class BeliefSpec(Settings):
     """The weight of the squared error of future visual features."""
     kl_weight: float = Field(0.01, ge=0)
     """The weight of the divergence from the previous belief."""
+    ambient_colour: bool = False
+    """Let the belief also see the image's mean colour, which does not pass through the retina."""
     attention_channels: int = Field(0, ge=0, le=256)
     """Maps of the retina's output whose gains the belief sets, for the policy. 0 is none."""
     policy_gradients: bool = False
@@ -162,8 +164,11 @@ class BrainSpec(Settings):
             raise ValueError(
                 "Trial tasks have no satiety and two actions. Remove metabolism and action_heads."
             )
-        if not self.retina and self.belief and self.belief.attention_channels:
-            raise ValueError("Trial tasks show no image. Remove belief.attention_channels.")
+        belief = self.belief or BeliefSpec()
+        if not self.retina and (belief.ambient_colour or belief.attention_channels):
+            raise ValueError(
+                "Trial tasks show no image. Remove belief.ambient_colour and attention_channels."
+            )
         if self.metabolism:
             self.check_layers("metabolism.layers", self.metabolism.layers)
         return self
