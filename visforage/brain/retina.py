@@ -11,6 +11,7 @@ from torch.nn import functional
 from visforage.brain.fused import elu_pool
 from visforage.brain.parallel import in_parallel
 from visforage.brain.spec import Activation, BrainSpec, RetinaLayer
+from visforage.brain.spectral import convolve
 from visforage.errors import InputError
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
@@ -57,7 +58,7 @@ class Retina(nn.Module):
         super().__init__()
         self.spec = spec
         self.fused = False
-        """Use the kernels in `fused.py`, which need float32 on a CPU."""
+        """Use the kernels in `fused.py` and `spectral.py`, which need float32 on a CPU."""
         self.threads = 1
         """How many share the chunks of a batch that is learned from."""
         self.convolutions = nn.ModuleList()
@@ -110,10 +111,9 @@ class Retina(nn.Module):
         shares: Mapping[str, float],
     ) -> dict[str, Tensor]:
         x, kept = to_contrast(images, self.spec.grey), {}
-        for (name, layer), convolve in zip(
-            self.spec.retina.items(), self.convolutions, strict=True
-        ):
-            x = self._finish(convolve(x), layer)
+        for (name, layer), module in zip(self.spec.retina.items(), self.convolutions, strict=True):
+            spectral = self.fused and not layer.code
+            x = self._finish(convolve(module, x) if spectral else module(x), layer)
             if layer.noise and noise is not None:
                 own, noise = noise.tensor_split([x[0].numel()], 1)
                 x = x.add(own.reshape(x.shape), alpha=layer.noise)
