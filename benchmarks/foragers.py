@@ -36,25 +36,28 @@ def recovery() -> None:
     print(pd.DataFrame(rows).T.rename_axis(["true alpha", "seed"]).round(3))
 
 
+def _returns(forager: str, apples: int) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        recording = visforage.record(
+            policy=forager,
+            scenario="apples-graded",
+            overrides={"nourishment.initial": apples},
+            out=folder,
+            lives=100,
+        )
+        steps = recording.steps
+        returns = {
+            f"return at {discount}": (steps.reward * discount**steps.step).groupby(steps.life).sum()
+            for discount in (0.99, 0.997, 0.999)
+        }
+        return pd.DataFrame(returns).assign(lifespan=recording.lives.lifespan_tics)
+
+
 def patience() -> None:
-    returns = {}
-    for name in ("nearest", "patient"):
-        with tempfile.TemporaryDirectory() as folder:
-            recording = visforage.record(
-                policy=name, scenario="apples-graded", out=folder, lives=100
-            )
-            steps = recording.steps
-            returns[name] = pd.DataFrame(
-                {
-                    f"return at {discount}": (steps.reward * discount**steps.step)
-                    .groupby(steps.life)
-                    .sum()
-                    for discount in (0.99, 0.997, 0.999)
-                }
-            ).assign(lifespan=recording.lives.lifespan_tics)
-    lead = returns["patient"] - returns["nearest"]
-    means = {name: table.mean() for name, table in returns.items()}
-    print(pd.DataFrame({**means, "patient's lead": lead.mean(), "sem": lead.sem()}).round(1))
+    for apples in (30, 10):
+        lead = _returns("patient", apples) - _returns("nearest", apples)
+        print(f"With {apples} apples at first, patient leads nearest by")
+        print(lead.agg(["mean", "sem"]).round(1))
 
 
 if __name__ == "__main__":

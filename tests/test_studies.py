@@ -28,7 +28,14 @@ def test_every_built_in_study_plans_at_each_scale(name, tmp_path):
     plan = plan_study(name, tmp_path / "out")
     assert len(plan.unfinished) == len(plan.runs) >= 6 and not list(tmp_path.iterdir())
     for scale in plan.study.scales:
-        assert max(order.frames for _, order in plan_study(name, tmp_path, scale).runs) == 8 * 10**9
+        longest = max(order.frames for _, order in plan_study(name, tmp_path, scale).runs)
+        assert longest == 8 * 10**9 if scale == "paper" else longest <= 1_500_000
+
+
+def test_a_released_run_keeps_its_name(tmp_path):
+    """Otherwise an upgrade would train a finished study again. Omit a new setting's default."""
+    first = plan_study("hidden-rules", tmp_path).runs[0][1]
+    assert first.folder.name == "b02b0e91e824-seed1"
 
 
 def test_identical_cells_share_a_run(tmp_path):

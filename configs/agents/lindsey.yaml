@@ -7,6 +7,10 @@ brain:
     ganglion: {channels: 1, kernel: 9, padding: 4}
     v1: {channels: 32, kernel: 9, padding: 4, pool: 3}
   activation: relu
+  initial_scale: 0.15
   dense: [128]
   senses: [satiety]
   core: {kind: feedforward, width: 128, bypass: true}
+training:
+  optimiser: adam
+  learning_rate: 0.001

@@ -5,13 +5,15 @@ grid:
   brain.retina.ganglion.channels: [1, 32]
   history:
     untrained: {frames: 0}
-    classifying: {frames: 0, pretrain_images: 30000}
+    classifying: {frames: 0, pretrain_images: 60000}
     foraging: {frames: 400000}
 evaluations:
   test: {lives: 30}
 analyses: [field_shapes]
-figures: [dog_r2/ganglion, orientation_index/ganglion, orientation_index/v1]
+figures: [dog_r2/ganglion, dog_balance/ganglion, orientation_index/ganglion, orientation_index/v1]
 scales:
+  quick:
+    grid: {history: {foraging: {frames: 150000}}}
   paper:
     evaluations: {test: {lives: 300}}
     grid:

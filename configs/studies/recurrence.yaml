@@ -8,6 +8,14 @@ grid:
   brain.core.kind: [feedforward, gru]
 figures: [nourishment_share]
 scales:
+  quick:
+    evaluations: {test: {lives: 100}}
+    grid:
+      niche:
+        apples: {frames: 1500000}
+        gabors: {frames: 1500000}
+        mnist: {frames: 1500000}
+        cifar10: {frames: 1500000}
   paper:
     agent: paper-rnn
     grid:

@@ -10,4 +10,8 @@ grid:
 analyses: [standing_still]
 figures: [wasted_share, still/full]
 scales:
+  quick:
+    evaluations: {test: {lives: 100}}
+    frames: 1500000
+    analysis_lives: 50
   paper: {agent: paper-rnn, frames: 8000000000}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -61,13 +62,15 @@ class Retina(nn.Module):
         """Use the kernels in `fused.py` and `spectral.py`, which need float32 on a CPU."""
         self.threads = 1
         """How many share the chunks of a batch that is learned from."""
-        self.convolutions = nn.ModuleList()
-        shape, largest = (1 if spec.grey else 3, *spec.image_size[::-1]), 1
-        for layer, following in zip(
-            spec.retina.values(), spec.retina_shapes().values(), strict=True
-        ):
-            self.convolutions.append(_make_layer(layer, shape, gain_for(spec.activation)))
-            shape, largest = following, max(largest, math.prod(following) * layer.pool**2)
+        inputs, outputs = spec.retina_inputs(), spec.retina_shapes()
+        layers, gain = spec.retina.items(), gain_for(spec.activation) * spec.initial_scale
+        self.convolutions = nn.ModuleList(
+            _make_layer(layer, inputs[name], gain) for name, layer in layers
+        )
+        self._spectral = {name for name, layer in layers if layer.by_spectra(*inputs[name])}
+        largest = max(
+            (math.prod(outputs[name]) * layer.pool**2 for name, layer in layers), default=1
+        )
         self.chunk_frames = max(1, _CHUNK_VALUES // largest)
         """A CPU is fastest on as many frames as keep a layer's activity in its cache."""
 
@@ -112,8 +115,8 @@ class Retina(nn.Module):
     ) -> dict[str, Tensor]:
         x, kept = to_contrast(images, self.spec.grey), {}
         for (name, layer), module in zip(self.spec.retina.items(), self.convolutions, strict=True):
-            spectral = self.fused and not layer.code
-            x = self._finish(convolve(module, x) if spectral else module(x), layer)
+            spectral = self.fused and name in self._spectral
+            x = self._finish(convolve(cast(nn.Conv2d, module), x) if spectral else module(x), layer)
             if layer.noise and noise is not None:
                 own, noise = noise.tensor_split([x[0].numel()], 1)
                 x = x.add(own.reshape(x.shape), alpha=layer.noise)

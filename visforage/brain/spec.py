@@ -18,6 +18,8 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 LayerName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 MAX_RETINA_UNITS = 20_000_000
 _HEAVY_MULTIPLICATIONS = 5_000_000
+_NARROWEST_SPECTRAL_KERNEL = 7
+_LANES = 8  # a direct convolution works on this many output channels, however few there are
 
 
 class RetinaLayer(Settings):
@@ -54,6 +56,25 @@ class RetinaLayer(Settings):
             (width + slack) // self.stride + 1,
             (height + slack) // self.stride + 1,
         )
+
+    def by_spectra(self, inputs: int, height: int, width: int) -> bool:
+        """Whether a CPU is faster with `spectral.convolve`, whose steps cost more each."""
+        if self.code or self.stride > 1 or self.padding >= self.kernel:
+            return False
+        direct = inputs * max(self.channels, _LANES) * self.kernel**2
+        spectral = self._spectral_cost(inputs, height, width)
+        return self.kernel >= _NARROWEST_SPECTRAL_KERNEL and 3 * spectral < direct
+
+    def multiplications(self, inputs: int, height: int, width: int) -> int:
+        """How many a CPU makes for one frame."""
+        places = math.prod(self.convolved(width, height))
+        if self.by_spectra(inputs, height, width):
+            return places * self._spectral_cost(inputs, height, width)
+        return places * self.channels * inputs * self.kernel**2
+
+    def _spectral_cost(self, inputs: int, height: int, width: int) -> int:
+        """Multiplications for one place: each channel's transform, then each pair's product."""
+        return (inputs + self.channels) * (height + 2 * width) * 4 // 3 + 5 * inputs * self.channels
 
 
 class Core(Settings):
@@ -120,6 +141,9 @@ class BrainSpec(Settings):
     """Named layers, from the eye inwards. Set one to null to remove it. Trial tasks need none."""
     activation: Activation = "elu"
     """Follows every retinal and dense layer."""
+    # Left out while it is 1, because studies name their runs by a digest of the settings.
+    initial_scale: float = Field(1, gt=0, le=10, exclude_if=lambda scale: scale == 1)
+    """Multiplies the retina's first weights. Small ones leave less noise in receptive fields."""
     adaptation: bool = True
     """Subtract the retina's running mean output, so that later layers see only what changes."""
     dense: tuple[Width, ...] = Field((128, 128), max_length=16)
@@ -222,14 +246,15 @@ class BrainSpec(Settings):
         """Whether the retina outweighs all other work, and so gains from several threads."""
         return self.multiplications() > _HEAVY_MULTIPLICATIONS
 
+    def retina_inputs(self) -> dict[str, tuple[int, int, int]]:
+        """The (channels, height, width) of each retinal layer's input."""
+        image = 1 if self.grey else 3, self.image_size[1], self.image_size[0]
+        return dict(zip(self.retina, [image, *self.retina_shapes().values()], strict=False))
+
     def multiplications(self) -> int:
         """How many the retina makes for one frame."""
-        total, (channels, height, width) = 0, (1 if self.grey else 3, *self.image_size[::-1])
-        for layer, shape in zip(self.retina.values(), self.retina_shapes().values(), strict=True):
-            cells = layer.channels * math.prod(layer.convolved(width, height))
-            total += cells * channels * layer.kernel**2
-            channels, height, width = shape
-        return total
+        inputs = self.retina_inputs()
+        return sum(layer.multiplications(*inputs[name]) for name, layer in self.retina.items())
 
 
 class NextIntake(Settings):

@@ -10,15 +10,11 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-_NARROWEST = 7
-_LANES = 8  # a direct convolution works on this many output channels, however few there are
 
-
-def convolve(layer: nn.Module, x: Tensor) -> Tensor:
-    """`layer(x)`, up to rounding, by whichever way is cheaper on a CPU."""
-    if not isinstance(layer, nn.Conv2d) or not _pays(layer, x):
-        return layer(x)
-    (frames, inputs, height, width), side, pad = x.shape, layer.kernel_size[0], _padding(layer)
+def convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    """`layer(x)`, up to rounding. Its stride must be 1, and its padding less than its kernel."""
+    frames, inputs, height, width = x.shape
+    side, pad = layer.kernel_size[0], int(layer.padding[0])
     period = height + pad, width + pad  # so that only padding wraps around
     real, imaginary = _spectrum(x, period, 0).view(-1, 2, frames, inputs).unbind(1)
     kernel = _spectrum(layer.weight.transpose(0, 1), period, -pad)
@@ -36,21 +32,6 @@ def convolve(layer: nn.Module, x: Tensor) -> Tensor:
     y = back @ torch.bmm(across.T.expand(len(rows), -1, -1), rows).view(len(back.T), -1)
     y = y.view(*size, frames, -1).permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
     return y if layer.bias is None else y.add_(layer.bias[:, None, None])
-
-
-def _padding(layer: nn.Conv2d) -> int:
-    return int(layer.padding[0])
-
-
-def _pays(layer: nn.Conv2d, x: Tensor) -> bool:
-    """Count the multiplications that each way makes for one pixel."""
-    (frames, inputs, height, width), side = x.shape, layer.kernel_size[0]
-    if side < _NARROWEST or layer.stride != (1, 1) or _padding(layer) >= side:
-        return False
-    outputs = layer.out_channels
-    transforms = (inputs + outputs) * (height + 2 * width) * 4 / 3
-    products = inputs * outputs * (3 + 3 * side / frames)  # the kernel is transformed once a batch
-    return 3 * (transforms + products) < inputs * max(outputs, _LANES) * side**2
 
 
 def _spectrum(x: Tensor, period: tuple[int, int], first: int) -> Tensor:

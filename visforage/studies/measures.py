@@ -96,7 +96,7 @@ def _field_shapes(specimen: Specimen) -> Measures:
     table = analysis.field_shapes(
         analysis.receptive_fields(specimen.agent, name, units=_MOST_FIELDS) for name in layers
     )
-    names = ["orientation_index", "dog_r2", "gabor_r2"]
+    names = ["orientation_index", "dog_r2", "dog_balance", "gabor_r2"]
     return _flat(table.groupby("layer", as_index=False)[names].median(), "layer", *names)
 
 

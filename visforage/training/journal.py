@@ -148,7 +148,7 @@ class Journal:
         )
         if self._bar.disable and time.monotonic() - self._last_line > _LINE_SECONDS:
             self._last_line = time.monotonic()
-            left = self._bar.tasks[0].time_remaining
+            left = self.recent.lives and self._bar.tasks[0].time_remaining
             self.console.print(text + (f", {left:.0f} s left" if left else ""))
 
     def _remember(self, lives: Tally) -> None:
