@@ -1,7 +1,7 @@
 description: Does a satiety signal reduce waste?
 scenario: apples-graded
 frames: 15000000
-set: {training.discount: 0.99}
+set: {training.discount: 0.999}  # at 0.99 and 0.997, waiting until hungry does not pay
 grid:
   brain.core.kind: [feedforward, gru]
   signal:
