@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 from scipy import stats
 
@@ -132,11 +133,21 @@ def _rows_of(table: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def _compare(table: pd.DataFrame, measure: str, plan: Plan) -> Result:
+    figure, ((axes,),) = canvas()
+    summary = draw_cells(axes, table, measure)
+    figure.set_figheight(max(2.4, 1.2 + 0.34 * min(len(summary), _MOST_CELLS_DRAWN)))
+    if measure in _HEADLINES:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return Result(figure, {re.sub(r"\W", "_", measure): summary})
+
+
+def draw_cells(axes: Axes, table: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Draw one measure's seeds, mean and interval in a row for each cell. Returns their summary."""
     rows = _rows_of(table, measure)
-    keys = [*plan.study.grid, *["source"] * (rows["source"].nunique() > 1)]
+    keys = [name for name in table if name not in RESERVED]
+    keys += ["source"] * (rows["source"].nunique() > 1)
     summary = summarise(rows)
     place = {cell: n for n, cell in enumerate(_cells(summary, keys)[:_MOST_CELLS_DRAWN])}
-    figure, ((axes,),) = canvas(height=max(2.4, 1.2 + 0.34 * len(place)))
     shown = summary.head(len(place))
     axes.hlines(shown.index, shown["low"], shown["high"], BLUE)
     axes.plot(shown["mean"], shown.index, "o", c=BLUE, zorder=4)
@@ -156,10 +167,9 @@ def _compare(table: pd.DataFrame, measure: str, plan: Plan) -> Result:
                 mew=2,
                 label=label,
             )
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     name_rows(axes, place, literal(", ".join(keys)))
     axes.set_xlabel(_HEADLINES.get(measure, words(measure)))
-    return Result(figure, {re.sub(r"\W", "_", measure): summary})
+    return summary
 
 
 def _against(table: pd.DataFrame, measure: str, plan: Plan) -> Result:
