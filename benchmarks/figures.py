@@ -64,6 +64,7 @@ def draw_fields(file: Path, runs: Path) -> None:
 
 if __name__ == "__main__":
     for file in RESULTS.glob("*.csv"):
-        draw_table(file)
+        if file.stem.partition("-")[0] in MEASURES:
+            draw_table(file)
         if file.stem.startswith("bottleneck") and sys.argv[1:]:
             draw_fields(file, Path(sys.argv[1]) / "runs")
