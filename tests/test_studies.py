@@ -13,6 +13,8 @@ from visforage.errors import InputError
 from visforage.folders import shipped
 from visforage.runs.folder import RunFolder
 from visforage.settings import names_in
+from visforage.studies import spec
+from visforage.studies.measures import evaluation
 from visforage.studies.plan import plan_study
 from visforage.studies.results import summarise
 from visforage.studies.worker import launch
@@ -91,6 +93,15 @@ def test_intervals_are_students():
     )
 
 
+def test_reference_foragers_get_the_lives_of_the_evaluation(monkeypatch):
+    monkeypatch.setattr("visforage.analysis.lifespans._REFERENCE_STEPS", 1)
+    short = {"satiety.start": 20, "time_limit_tics": 200}
+    agent = visforage.load(shipped("configs") / "example-run")
+    found = evaluation(agent, spec.Test(lives=5, set=short))
+    nearest = visforage.evaluate(policy="nearest", scenario="apples", overrides=short, lives=5)
+    assert found["reference/nearest"] == nearest.lifespan_mean
+
+
 def test_a_level_starts_from_the_weights_of_the_one_it_follows(tmp_path, small):
     def planned(frames):
         levels = {
@@ -159,6 +170,8 @@ def test_a_killed_study_loses_and_repeats_nothing(tmp_path, small, cli, wait_unt
         ["=<b>$a$", 2048, 40],
         ["long", 40_448, 40],
     ]
+    curves = pd.read_csv(tmp_path / "out/mine/tables/learning_curves.csv").query("cell == 'long'")
+    assert (curves["frames"] > 39_000).sum() == 1  # the overshoot is no point of its own
     html = (tmp_path / "out/mine/index.html").read_text()
     assert html.count("<img") == 4 and "<b>" not in html and "2 of 3 finished" in html
     assert "\n'=<b>" in (tmp_path / "out/mine/results.csv").read_text()

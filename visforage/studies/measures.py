@@ -18,6 +18,7 @@ from visforage.studies.spec import Analysis, Test
 Measures = dict[str, float]
 _SAMPLED_STEPS = 1000
 _MOST_FIELDS = 32
+_MOST_REFERENCE_LIVES = 100
 
 
 def evaluation(agent: Agent, test: Test) -> Measures:
@@ -35,7 +36,8 @@ def evaluation(agent: Agent, test: Test) -> Measures:
     references = {name: each["reward_mean"] for name, each in result["references"].items()}
     if agent.config.scenario:
         table = analysis.reference_lifespans(
-            choose_forager(agent, None, test.scenario, test.set)[1]
+            choose_forager(agent, None, test.scenario, test.set)[1],
+            min(test.lives, _MOST_REFERENCE_LIVES),
         )
         references = dict(zip(table["forager"], table["lifespan_mean"], strict=True))
     return {

@@ -198,7 +198,9 @@ def _curves(plan: Plan) -> Result:
     for labels, order in plan.runs:
         if order.finished and (file := order.folder / "progress.csv").exists():
             rows = pd.read_csv(file).query("lives > 0")
-            name, bins = rows.columns[3], rows["frames"] * _CURVE_POINTS // (order.frames + 1)
+            # A run ends a little past its budget, on too few lives for a point of their own.
+            frames = rows["frames"].clip(upper=order.frames)
+            name, bins = rows.columns[3], frames * _CURVE_POINTS // (order.frames + 1)
             totals = rows.assign(total=rows[name] * rows["lives"]).groupby(bins)
             curve = {
                 "frames": totals["frames"].max(),
