@@ -14,4 +14,5 @@ scales:
     evaluations: {test: {lives: 100}}
     frames: 1500000
     analysis_lives: 50
+    set: {training.discount: 0.99}  # 0.999 is too slow to learn from in this budget
   paper: {agent: paper-rnn, frames: 8000000000}

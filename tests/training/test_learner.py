@@ -9,6 +9,7 @@ from sample_factory.utils.attr_dict import AttrDict
 from visforage.runs.config import load_agent_spec
 from visforage.runs.planning import describe_run, prepare_run
 from visforage.training import hardware
+from visforage.training.baseline import SatietyBaseline
 from visforage.training.job import Report
 from visforage.training.journal import Journal
 from visforage.training.learner import ForageLearner
@@ -44,6 +45,7 @@ def first_batch(job):
         *({"core.kind": kind} for kind in ("feedforward", "stack", "gru", "lstm")),
         {"belief.ambient_colour": True, "belief.attention_channels": 2},
         {"belief.latents": 3, "memory": False},
+        {"senses": []},
         {"retina.lgn.noise": 3, "retina.ganglion.noise": 1},
         {"metabolism": {"layers": ["lgn", "core"], "satiety_per_tic": 1}},
     ],
@@ -68,6 +70,26 @@ def test_only_the_time_limit_is_bootstrapped(tmp_path, small, setting):
         last_returns = prepared["returns"][prepared["dones"]]
         assert len(last_returns) >= 4
         assert ((last_returns > 0.5) == (setting == "time_limit_tics")).all()
+
+
+@pytest.mark.parametrize("slope", [0, 0.75])
+def test_the_baseline_learns_what_satiety_adds_to_a_return(slope):
+    values, satiety, noise = torch.rand(3, 4000, generator=torch.Generator().manual_seed(0))
+    expected, baseline = values + slope * satiety, SatietyBaseline()
+    assert torch.equal(baseline(values, satiety), values)
+    for _ in range(10):
+        baseline.fit(values, satiety, expected + (noise - 0.5) / 5)
+    assert (baseline(values, satiety) - expected).abs().max() < 0.03
+
+
+def test_an_agent_that_cannot_feel_satiety_is_not_credited_for_it(tmp_path, small):
+    job = job_in(tmp_path, {**small, "brain.senses": []}, {"satiety.drain_per_tic": 1.5})
+    with first_batch(job) as (learner, _, _):
+        spreads = [
+            learner._prepare_batch(learner.copy_batch(list(range(4))))[0]["advantages"].std()
+            for _ in range(60)
+        ]
+    assert spreads[-1] < spreads[0] / 2
 
 
 def test_the_next_intake_loss_trains_the_retina(tmp_path, small):

@@ -27,6 +27,7 @@ from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
 from visforage.runs.config import Machine
 from visforage.runs.transfer import inherit, newborn
+from visforage.training.baseline import SatietyBaseline
 from visforage.training.habitats import sense_space
 from visforage.training.hardware import require_room, speed_up
 from visforage.training.job import Job
@@ -43,6 +44,8 @@ class ActorCritic(nn.Module):
         self.brain, self.auxiliary = newborn(job.config)
         self.action_space = spaces.Discrete(self.brain.spec.actions)
         self._kept = {name for loss in self.losses.values() for name in loss.layers}
+        unfelt = job.config.scenario and "satiety" not in self.brain.spec.senses
+        self.baseline = SatietyBaseline() if unfelt else None
         # Of the minibatch in hand:
         self.ended = self.features = torch.empty(0)
         self.activity: Activity = {}
@@ -55,7 +58,10 @@ class ActorCritic(nn.Module):
         self.to(device)
 
     def forward(self, senses: dict[str, Tensor], state: Tensor, values_only: bool) -> dict:
-        return {"values": self.brain(senses, state).value * self.brain.reward_scale}
+        values = self.brain(senses, state).value * self.brain.reward_scale
+        return {
+            "values": self.baseline(values, senses["satiety"][:, 0]) if self.baseline else values
+        }
 
     def forward_head(self, senses: dict[str, Tensor]) -> Tensor:
         self._senses = senses
@@ -207,6 +213,16 @@ class ForageLearner(Learner):
             "optimiser": self.optimizer.tensors(),
         }
         save_checkpoint(self.job.run, self.env_steps, groups, self.seconds)
+
+    def _prepare_batch(self, batch: TensorDict) -> tuple[TensorDict, int, int]:
+        if not (baseline := self.model.baseline):
+            return super()._prepare_batch(batch)
+        own, satiety = batch["values"][:, :-1].clone(), batch["obs"]["satiety"][:, :-1, 0]
+        batch["values"][:, :-1] = baseline(own, satiety)
+        prepared, size, invalids = super()._prepare_batch(batch)
+        prepared["values"] = own.flatten()  # around which the value loss is clipped
+        baseline.fit(own, satiety, prepared["returns"].view_as(own))
+        return prepared, size, invalids
 
     def _prepare_and_normalize_obs(self, obs: Any) -> Any:
         self._senses = dict(obs)  # frames stay uint8, and auxiliary losses get the last step too
