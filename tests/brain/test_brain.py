@@ -68,9 +68,9 @@ def test_every_preset_names_its_layers_and_shares_the_recipe(preset):
     for name, shape in brain.spec.retina_shapes().items():
         assert thought.activity[name].shape == (2, *shape)
     spec = load_agent_spec(preset)
-    assert spec.training == (
-        Recipe(discount=0.96, life_limit_tics=600) if spec.brain.belief else Recipe()
-    )
+    own = {"discount": 0.96, "life_limit_tics": 600} if spec.brain.belief else {}
+    own |= {"optimiser": "adam", "learning_rate": 0.001} if preset == "lindsey" else {}
+    assert spec.training == Recipe(**own)
     assert not make_losses(spec.auxiliary, brain)
 
 

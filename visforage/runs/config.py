@@ -19,7 +19,7 @@ AGENTS = shipped("configs") / "agents"
 
 
 class Recipe(Settings):
-    """How PPO learns. Every preset shares these defaults, so that comparing brains is fair."""
+    """How PPO learns. Most presets share these defaults, so that comparing brains is fair."""
 
     discount: float = Field(0.99, gt=0, lt=1)
     """γ, per step."""
