@@ -18,7 +18,7 @@ MEASURES = {
     "complexity": ["lifespan_mean", "nourishment_share"],
     "diversity": ["lifespan_mean", "nourishment_share"],
     "satiety": ["lifespan_mean", "wasted_share", "still/full"],
-    "representations": ["r2/value", "unique_r2/satiety", "unique_r2/tics_to_nourishment"],
+    "representations": ["r2/value", "alone_r2/satiety", "alone_r2/tics_to_nourishment"],
     "bottleneck": ["orientation_index/ganglion", "dog_r2/ganglion", "orientation_index/v1"],
 }
 FIELDS_A_SEED = 4
