@@ -45,7 +45,6 @@ def first_batch(job):
         *({"core.kind": kind} for kind in ("feedforward", "stack", "gru", "lstm")),
         {"belief.ambient_colour": True, "belief.attention_channels": 2},
         {"belief.latents": 3, "memory": False},
-        {"senses": []},
         {"retina.lgn.noise": 3, "retina.ganglion.noise": 1},
         {"metabolism": {"layers": ["lgn", "core"], "satiety_per_tic": 1}},
     ],
@@ -75,7 +74,7 @@ def test_only_the_time_limit_is_bootstrapped(tmp_path, small, setting):
 @pytest.mark.parametrize("slope", [0, 0.75])
 def test_the_baseline_learns_what_satiety_adds_to_a_return(slope):
     values, satiety, noise = torch.rand(3, 4000, generator=torch.Generator().manual_seed(0))
-    expected, baseline = values + slope * satiety, SatietyBaseline()
+    expected, baseline = values + slope * satiety, SatietyBaseline(torch.nn.Linear(1, 1))
     assert torch.equal(baseline(values, satiety), values)
     for _ in range(10):
         baseline.fit(values, satiety, expected + (noise - 0.5) / 5)
@@ -90,6 +89,49 @@ def test_an_agent_that_cannot_feel_satiety_is_not_credited_for_it(tmp_path, smal
             for _ in range(60)
         ]
     assert spreads[-1] < spreads[0] / 2
+
+
+@pytest.fixture
+def unfeeling(tmp_path, small):
+    agent = {**small, "brain.senses": [], "machine.device": "cpu", "machine.bfloat16": False}
+    return job_in(tmp_path, agent, {"satiety.drain_per_tic": 1.5})
+
+
+def test_workers_and_the_learner_read_the_baseline_and_not_the_agents_value(unfeeling):
+    with first_batch(unfeeling) as (learner, batch, _):
+        learner.model.brain.value.bias.data += 3
+        learner.model.baseline.fit = lambda *_: None
+        prepared, _, _ = learner._prepare_batch(batch)
+        *_, summaries = learner._calculate_losses(AttrDict(prepared), 0)
+        assert torch.allclose(summaries["values"], prepared["values"], atol=1e-4)
+        assert (batch["values"][:, -1] - batch["values"][:, -2]).abs().max() < 1
+        learner.train(learner.copy_batch(list(range(4))))
+        assert torch.equal(learner.acting.value.bias, learner.model.baseline.value.bias)
+
+
+def test_beside_a_baseline_the_agents_own_value_learns_the_return(unfeeling):
+    with first_batch(unfeeling) as (learner, _, _):
+        learner.model.brain.value.bias.data += 3
+        errors = []
+        for _ in range(60):
+            learner.train(learner.copy_batch(list(range(4))))
+            errors.append(learner._auxiliary["own_value"].item())
+        assert errors[-1] < errors[0] / 10
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_baseline_resumes_as_it_was_or_else_from_the_agents_value(unfeeling, stored):
+    machine = hardware.fill_in(unfeeling.config.agent)
+    first = ForageLearner(unfeeling, machine)
+    first.init()
+    first.model.brain.value.bias.data.fill_(1)
+    first.model.baseline.value.bias.data.fill_(2)
+    if not stored:
+        first.model.baseline = None
+    first.save()
+    second = ForageLearner(unfeeling, machine)
+    assert second.model.brain.value.bias == 1
+    assert second.acting.value.bias == second.model.baseline.value.bias == (2 if stored else 1)
 
 
 def test_the_next_intake_loss_trains_the_retina(tmp_path, small):

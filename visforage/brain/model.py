@@ -215,7 +215,7 @@ class Brain(nn.Module):
         logits = self.policy(x)
         if self.spec.action_heads == "separate":
             logits = (logits[:, :3, None] + logits[:, None, 3:]).flatten(1)
-        return logits, self.value(x)[:, 0] + _VALUE_RANGE / 4
+        return logits, read_value(self.value, x)
 
     def _project(self, features: Tensor) -> Tensor:
         return self.projection(features) if self.projection else features
@@ -232,6 +232,11 @@ class Brain(nn.Module):
             attended = [self.attention(activity[_ADAPTED], belief)] if self.attention else []
             x = torch.cat([x, self.informed(x, belief), *attended], -1)
         return x
+
+
+def read_value(layer: nn.Linear, x: Tensor) -> Tensor:
+    """A value times `reward_scale`, which starts near that of a typical life."""
+    return layer(x)[:, 0] + _VALUE_RANGE / 4
 
 
 def mean_activity(activity: Activity, layers: Collection[str]) -> Tensor:

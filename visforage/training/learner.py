@@ -21,13 +21,13 @@ from sample_factory.utils.attr_dict import AttrDict
 from torch import Tensor, nn
 
 from visforage.brain.auxiliary import Experience, Loss
-from visforage.brain.model import Activity, Brain
-from visforage.brain.retina import OUTPUT
+from visforage.brain.model import Activity, Brain, read_value
+from visforage.brain.retina import OUTPUT, scale_gradient
 from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
 from visforage.runs.config import Machine
 from visforage.runs.transfer import inherit, newborn
-from visforage.training.baseline import SatietyBaseline
+from visforage.training.baseline import OWN_VALUE_SHARE, SatietyBaseline
 from visforage.training.habitats import sense_space
 from visforage.training.hardware import require_room, speed_up
 from visforage.training.job import Job
@@ -45,7 +45,7 @@ class ActorCritic(nn.Module):
         self.action_space = spaces.Discrete(self.brain.spec.actions)
         self._kept = {name for loss in self.losses.values() for name in loss.layers}
         unfelt = job.config.scenario and "satiety" not in self.brain.spec.senses
-        self.baseline = SatietyBaseline() if unfelt else None
+        self.baseline = SatietyBaseline(self.brain.value) if unfelt else None
         # Of the minibatch in hand:
         self.ended = self.features = torch.empty(0)
         self.activity: Activity = {}
@@ -57,8 +57,14 @@ class ActorCritic(nn.Module):
     def model_to_device(self, device: torch.device) -> None:
         self.to(device)
 
+    def acting_weights(self) -> dict[str, Tensor]:
+        """The brain's, with any baseline's read-out in place of its own value."""
+        return self.brain.state_dict() | (self.baseline.state_dict() if self.baseline else {})
+
     def forward(self, senses: dict[str, Tensor], state: Tensor, values_only: bool) -> dict:
-        values = self.brain(senses, state).value * self.brain.reward_scale
+        swapped = self.baseline.state_dict() if self.baseline else {}
+        thought = torch.func.functional_call(self.brain, swapped, (senses, state))
+        values = thought.value * self.brain.reward_scale
         return {
             "values": self.baseline(values, senses["satiety"][:, 0]) if self.baseline else values
         }
@@ -94,6 +100,8 @@ class ActorCritic(nn.Module):
     def forward_tail(self, features: Tensor, values_only: bool, sample_actions: bool) -> dict:
         logits, values = self.brain.read_out(features)
         self._distribution = CategoricalActionDistribution(logits)
+        if baseline := self.baseline:
+            values = baseline(read_value(baseline.value, features), self._senses["satiety"][:, 0])
         return {"values": values}
 
     def action_distribution(self) -> CategoricalActionDistribution:
@@ -161,7 +169,11 @@ class ForageLearner(Learner):
             self.env_steps, self.seconds = self._checkpoint.frames, self._checkpoint.seconds
         else:
             inherit(model.brain, job.config)
+        if model.baseline:
+            saved = self._checkpoint and self._checkpoint.group("baseline")
+            model.baseline.value.load_state_dict(saved or model.brain.value.state_dict())
         self.acting = copy.deepcopy(model.brain).eval().requires_grad_(False).share_memory()
+        self.acting.load_state_dict(model.acting_weights())
         speed_up(self.acting, machine, "cpu")
         self._auxiliary: dict[str, Tensor] = {}
 
@@ -180,7 +192,9 @@ class ForageLearner(Learner):
         if self._checkpoint:
             self.optimizer.restore(self._checkpoint.group("optimiser"))
         self._checkpoint = None
-        self._weights = [list(b.state_dict().values()) for b in (self.acting, self.model.brain)]
+        self._weights = [
+            list(each.values()) for each in (self.acting.state_dict(), self.model.acting_weights())
+        ]
         self._set_step_size()
         torch.manual_seed(self.job.config.seed + self.env_steps)  # for the samples that losses draw
 
@@ -205,11 +219,12 @@ class ForageLearner(Learner):
         """Sample Factory's own checkpoints are pickles, and are never read."""
 
     def save(self) -> None:
-        if not all(weight.isfinite().all() for weight in self._weights[1]):
+        if not all(weight.isfinite().all() for weight in self.model.state_dict().values()):
             raise _diverged()
         groups = {
             "brain": self.model.brain.state_dict(),
             "auxiliary": self.model.auxiliary.state_dict(),
+            "baseline": self.model.baseline.value.state_dict() if self.model.baseline else {},
             "optimiser": self.optimizer.tensors(),
         }
         save_checkpoint(self.job.run, self.env_steps, groups, self.seconds)
@@ -217,11 +232,10 @@ class ForageLearner(Learner):
     def _prepare_batch(self, batch: TensorDict) -> tuple[TensorDict, int, int]:
         if not (baseline := self.model.baseline):
             return super()._prepare_batch(batch)
-        own, satiety = batch["values"][:, :-1].clone(), batch["obs"]["satiety"][:, :-1, 0]
-        batch["values"][:, :-1] = baseline(own, satiety)
+        seen, satiety = batch["values"][:, :-1].clone(), batch["obs"]["satiety"][:, :-1, 0]
+        batch["values"][:, :-1] = baseline(seen, satiety)
         prepared, size, invalids = super()._prepare_batch(batch)
-        prepared["values"] = own.flatten()  # around which the value loss is clipped
-        baseline.fit(own, satiety, prepared["returns"].view_as(own))
+        baseline.fit(seen, satiety, prepared["returns"].view_as(seen))
         return prepared, size, invalids
 
     def _prepare_and_normalize_obs(self, obs: Any) -> Any:
@@ -235,6 +249,9 @@ class ForageLearner(Learner):
         if not value_loss.isfinite():
             raise _diverged()
         terms = model.extra_losses(self._senses, mb.actions)
+        if model.baseline:
+            own = read_value(model.brain.value, scale_gradient(model.features, OWN_VALUE_SHARE))
+            terms["own_value"] = self.cfg.value_loss_coeff, (own - mb.returns).square().mean()
         self._auxiliary = {name: loss for name, (_, loss) in terms.items()}
         extra = sum(weight * loss for weight, loss in terms.values())
         return (*policy_terms, value_loss + extra, {**summaries, "pure_value_loss": value_loss})

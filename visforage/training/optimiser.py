@@ -83,7 +83,7 @@ class Optimiser(torch.optim.Adam):
         super().step()
 
     def _is_hidden(self, name: str, parameter: nn.Parameter) -> bool:
-        read_out = name.startswith(("brain.policy.", "brain.value."))
+        read_out = name.startswith(("brain.policy.", "brain.value.", "baseline."))
         return self.recipe.optimiser == "muon" and parameter.ndim > 1 and not read_out
 
     def _muon(self, matrix: Tensor, grad: Tensor, rate: float) -> None:
