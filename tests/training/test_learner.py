@@ -178,6 +178,21 @@ def test_settings_follow_the_machine(monkeypatch):
     assert chosen(16, True) == ("cuda", 15, 1)
 
 
+@pytest.mark.parametrize("visible", [None, "GPU-5f3a", "MIG-9c1e"])
+def test_setting_up_for_a_gpu_needs_no_number_for_it(tmp_path, small, monkeypatch, visible):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    job = job_in(tmp_path, small)
+    machine = job.config.agent.machine.model_copy(update={"device": "cuda", "bfloat16": False})
+    learner = ForageLearner(job, machine)
+    assert list(learner.buffers.traj_tensors_torch) == ["cpu"]
+    moves = []
+    monkeypatch.setattr(learner.model, "to", moves.append)
+    learner.init()
+    assert moves == [torch.device("cuda")]
+
+
 def gradients(learner, batch, of_task):
     """For each layer, the size of the gradient of PPO's own losses, or of the others."""
     prepared = AttrDict(learner._prepare_batch(batch)[0])

@@ -55,7 +55,7 @@ class ActorCritic(nn.Module):
         return cast(dict[str, Loss], dict(self.auxiliary.items()))
 
     def model_to_device(self, device: torch.device) -> None:
-        self.to(device)
+        """The learner moves it, once Sample Factory has set up."""
 
     def acting_weights(self) -> dict[str, Tensor]:
         """The brain's, with any baseline's read-out in place of its own value."""
@@ -113,7 +113,7 @@ def _settings(job: Job, machine: Machine, brain: Brain) -> AttrDict:
     return AttrDict(
         vars(parse_sf_args(["--env=visforage"])[1]),
         seed=job.config.seed,
-        device="gpu" if machine.device == "cuda" else "cpu",
+        device="cpu",  # its own search for a GPU needs numbers in CUDA_VISIBLE_DEVICES
         async_rl=not machine.reproducible,
         batched_sampling=True,
         num_workers=machine.workers,
@@ -184,6 +184,8 @@ class ForageLearner(Learner):
     def init(self) -> None:
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
         super().init()
+        self.device = torch.device(self.machine.device or "cpu")
+        self.model.to(self.device)
         brain, threads = self.model.brain, self.machine.learner_threads or 1
         brain.retina.threads = threads if brain.spec.heavy else 1
         torch.set_num_threads(1 if brain.spec.heavy else threads)
