@@ -155,6 +155,43 @@ def test_the_fused_kernels_equal_pytorchs_elu_and_pooling(shape, pool, scale, la
     assert torch.allclose(*gradients, atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_settled_learning_gets_the_gradient_of_normalising_by_the_batch(seed):
+    torch.manual_seed(seed)
+    x = (3 * torch.randn(40, 7) + 10 * torch.rand(7)).requires_grad_()
+    adaptation, weights = Adaptation(7), torch.randn(40, 7)
+    adaptation.update(x)
+
+    def gradient(y):
+        return torch.autograd.grad((weights * y).tanh().sum(), x)[0]
+
+    centred = x - x.mean(0)
+    by_batch = gradient(centred / centred.square().mean().sqrt())
+    frozen = gradient((x - adaptation.mean) / adaptation.variance.sqrt())
+    assert torch.allclose(gradient(adaptation(x)), frozen, atol=1e-5)
+    adaptation.updates += Adaptation.SETTLING_UPDATES
+    learning = adaptation(x)
+    assert torch.allclose(gradient(learning), by_batch, atol=1e-5)
+    # Analyses need each frame's own derivative.
+    assert torch.equal(adaptation.eval()(x), learning)
+    assert torch.allclose(gradient(adaptation(x)), frozen, atol=1e-5)
+    assert not torch.allclose(frozen, by_batch, atol=1e-3)
+
+
+def test_a_demand_that_adaptation_undoes_does_not_move_the_retina():
+    torch.manual_seed(0)
+    offset, adaptation = torch.zeros(7, requires_grad=True), Adaptation(7)
+    adaptation.updates += Adaptation.SETTLING_UPDATES
+    optimiser = torch.optim.SGD([offset], 1)
+    for _ in range(300):
+        x = torch.randn(64, 7) + offset
+        optimiser.zero_grad()
+        (adaptation(x) - 1).square().mean().backward()
+        optimiser.step()
+        adaptation.update(x)
+    assert offset.abs().max() < 1e-3
+
+
 def test_adaptation_removes_what_every_frame_shares():
     torch.manual_seed(0)
     adaptation, background = Adaptation(50), 100 * torch.rand(50)

@@ -162,11 +162,13 @@ class Adaptation(nn.Module):
     Sky and ground make most of a retina's output the same in every frame. Left in, that constant
     steers every learning step, and drives the next layer's units off until the agent is blind.
     The statistics change only in `update`, so acting and learning compute the same function.
+    In training mode, once settled, its gradient is that of batch renormalisation (Ioffe 2017).
     """
 
     mean: Tensor
     variance: Tensor
     updates: Tensor
+    SETTLING_UPDATES = 1000  # agents first learn to see sooner with the plain gradient
     _MEMORY_UPDATES = 100
 
     def __init__(self, units: int) -> None:
@@ -176,7 +178,10 @@ class Adaptation(nn.Module):
         self.register_buffer("updates", torch.zeros(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) * (self.variance + 1e-6).rsqrt()
+        adapted = (x - self.mean) * (self.variance + 1e-6).rsqrt()
+        if self.training and adapted.requires_grad and self.updates >= self.SETTLING_UPDATES:
+            adapted.register_hook(partial(_what_adaptation_leaves, adapted.detach()))
+        return adapted
 
     @torch.no_grad()
     def update(self, x: Tensor) -> None:
@@ -184,3 +189,13 @@ class Adaptation(nn.Module):
         rate = 1 / self.updates.clamp(max=self._MEMORY_UPDATES)
         self.mean.lerp_(x.mean(0), rate)
         self.variance.lerp_((x - self.mean).square().mean(), rate)
+
+
+def _what_adaptation_leaves(output: Tensor, gradient: Tensor) -> Tensor:
+    """The gradient, less its parts that would shift a unit's mean or change the common spread.
+
+    The statistics undo such steps, so the same gradient would come again and again, and drive the
+    retina's units into saturation.
+    """
+    centred, gradient = output - output.mean(0), gradient - gradient.mean(0)
+    return gradient - centred * ((gradient * centred).sum() / (centred.square().sum() + 1e-6))
