@@ -2,14 +2,16 @@
 
     python benchmarks/stock.py yardstick|paper SECONDS
 
-The yardstick is Sample Factory's own ViZDoom example. `paper` is the same with the published
-network as a plain PyTorch module, at 160×120 and batch 2048.
+The yardstick is Sample Factory's own ViZDoom example, with a worker for each CPU and any GPU.
+`paper` is the same with the published network as a plain PyTorch module, at 160×120 and batch 2048.
 """
 
 import json
+import os
 import sys
 import time
 
+import torch
 from sample_factory.algo.runners.runner import AlgoObserver, Runner
 from sample_factory.algo.utils.context import global_model_factory
 from sample_factory.model.encoder import Encoder
@@ -17,7 +19,9 @@ from sample_factory.train import make_runner
 from sf_examples.vizdoom.train_vizdoom import parse_vizdoom_cfg, register_vizdoom_components
 from torch import Tensor, nn
 
-YARDSTICK = "--env doom_health_gathering --device cpu --num_workers 2 --num_envs_per_worker 8"
+from visforage.engine.affinity import usable_cpus
+
+YARDSTICK = "--env doom_health_gathering --num_envs_per_worker 8"
 PAPER = "--res_w 160 --res_h 120 --batch_size 2048 --rnn_size 128"
 
 
@@ -55,7 +59,10 @@ class Stopwatch(AlgoObserver):
 
 def main() -> None:
     network, seconds = sys.argv[1], float(sys.argv[2])
-    sys.argv[1:] = f"{YARDSTICK} {PAPER if network == 'paper' else ''}".split()
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    device = "gpu" if torch.cuda.is_available() else "cpu"
+    machine = f"--device {device} --num_workers {usable_cpus()}"
+    sys.argv[1:] = f"{YARDSTICK} {machine} {PAPER if network == 'paper' else ''}".split()
     register_vizdoom_components()
     if network == "paper":
         global_model_factory().register_encoder_factory(PaperEncoder)

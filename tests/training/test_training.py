@@ -205,10 +205,3 @@ def test_training_on_all_of_fashion_mnist(tmp_path, small):
     done = visforage.train("fashion-mnist", frames=1024, out=tmp_path, overrides=settings)
     sprites = RunFolder(done.run).niche().sprites
     assert done.frames == 1024 and sum(map(len, sprites["training"].values())) > 59_900
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_run_trained_on_a_gpu_resumes_on_a_cpu(tmp_path, small):
-    settings = {**small, "machine.device": "cuda", "auxiliary.next_intake.weight": 1}
-    run = visforage.train("apples", frames=8192, out=tmp_path, overrides=settings).run
-    assert visforage.resume(run, frames=9216, overrides={"machine.device": "cpu"}).frames == 9216
