@@ -1,6 +1,10 @@
 """Measure training speed against stock Sample Factory and the hardware's limit, in one run.
 
-    python benchmarks/speed.py [--seconds 30] [--skip-paper]
+    python benchmarks/speed.py peer/bin/python [--seconds 30] [--skip-paper]
+
+Stock Sample Factory runs with the older libraries that it asks for, in an environment of its own:
+
+    python3.11 -m venv peer && peer/bin/pip install sample-factory vizdoom==1.3.3 torch==2.13.0
 
 Use an idle machine. Stock Sample Factory needs libGL, and much memory for the paper's network.
 """
@@ -75,12 +79,15 @@ def hardware() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", type=Path, help="the Python that runs stock Sample Factory")
     parser.add_argument("--seconds", type=float, default=30, help="of learning in each run")
     parser.add_argument("--skip-paper", action="store_true", help="leave out the two slow runs")
     options = parser.parse_args()
 
     def stock(network: str) -> dict[str, float]:
-        return measure(sys.executable, HERE / "stock.py", network, options.seconds)
+        return measure(
+            options.peer.absolute(), HERE / "stock.py", network, options.seconds, usable_cpus()
+        )
 
     def ours(agent: str) -> dict[str, float]:
         minutes = options.seconds / 60

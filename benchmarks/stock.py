@@ -1,6 +1,8 @@
 """Train in unmodified Sample Factory, and print the frames per second as JSON.
 
-    python benchmarks/stock.py yardstick|paper SECONDS
+    python benchmarks/stock.py yardstick|paper SECONDS CPUS
+
+Run it with the Python of an environment that meets Sample Factory's own requirements.
 
 The yardstick is Sample Factory's own ViZDoom example, with a worker for each CPU and any GPU.
 `paper` is the same with the published network as a plain PyTorch module, at 160×120 and batch 2048.
@@ -18,8 +20,6 @@ from sample_factory.model.encoder import Encoder
 from sample_factory.train import make_runner
 from sf_examples.vizdoom.train_vizdoom import parse_vizdoom_cfg, register_vizdoom_components
 from torch import Tensor, nn
-
-from visforage.engine.affinity import usable_cpus
 
 YARDSTICK = "--env doom_health_gathering --num_envs_per_worker 8"
 PAPER = "--res_w 160 --res_h 120 --batch_size 2048 --rnn_size 128"
@@ -58,10 +58,10 @@ class Stopwatch(AlgoObserver):
 
 
 def main() -> None:
-    network, seconds = sys.argv[1], float(sys.argv[2])
+    network, seconds, cpus = sys.argv[1], float(sys.argv[2]), sys.argv[3]
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     device = "gpu" if torch.cuda.is_available() else "cpu"
-    machine = f"--device {device} --num_workers {usable_cpus()}"
+    machine = f"--device {device} --num_workers {cpus}"
     sys.argv[1:] = f"{YARDSTICK} {machine} {PAPER if network == 'paper' else ''}".split()
     register_vizdoom_components()
     if network == "paper":

@@ -1,11 +1,22 @@
 """Agents that forage to stay alive in a 3-D world, seen through a model retina."""
 
-from importlib import import_module
-from typing import Any
-
 import gymnasium
 
 from visforage.folders import cache_compiled_code
+lazy from visforage.analysis.report.page import analyze
+lazy from visforage.runs.agent import load
+lazy from visforage.runs.evaluation import evaluate
+lazy from visforage.runs.folder import example_run
+lazy from visforage.runs.recording import load_recording
+lazy from visforage.runs.recording_writer import record
+lazy from visforage.studies.results import load_study
+lazy from visforage.studies.running import study
+lazy from visforage.training.pretraining import pretrain
+lazy from visforage.training.supervisor import resume, train
+lazy from visforage.viewer.watching import play, watch
+lazy from visforage.world.ecology import Mechanism
+lazy from visforage.world.environments import ForageVectorEnv
+lazy from visforage.world.scenario import load_scenario
 
 cache_compiled_code()
 gymnasium.register(
@@ -14,33 +25,21 @@ gymnasium.register(
     vector_entry_point="visforage.world.environments:ForageVectorEnv",
 )
 
-# Imported on first use, so that importing visforage loads neither PyTorch nor an engine.
-_PUBLIC = {
-    "train": "training.supervisor",
-    "resume": "training.supervisor",
-    "pretrain": "training.pretraining",
-    "study": "studies.running",
-    "load_study": "studies.results",
-    "Mechanism": "world.ecology",
-    "load": "runs.agent",
-    "example_run": "runs.folder",
-    "watch": "viewer.watching",
-    "play": "viewer.watching",
-    "evaluate": "runs.evaluation",
-    "record": "runs.recording_writer",
-    "load_recording": "runs.recording",
-    "analyze": "analysis.report.page",
-    "load_scenario": "world.scenario",
-    "ForageVectorEnv": "world.environments",
-}
-__all__ = list(_PUBLIC)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module 'visforage' has no attribute {name!r}")
-    return getattr(import_module(f"visforage.{_PUBLIC[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "ForageVectorEnv",
+    "Mechanism",
+    "analyze",
+    "evaluate",
+    "example_run",
+    "load",
+    "load_recording",
+    "load_scenario",
+    "load_study",
+    "play",
+    "pretrain",
+    "record",
+    "resume",
+    "study",
+    "train",
+    "watch",
+]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import (
@@ -51,9 +51,6 @@ class Settings(BaseModel):
         if isinstance(value, bool) and {kind, *get_args(kind)} & {int, float}:
             raise ValueError(f"expected a number, not {str(value).lower()}.")
         return value
-
-
-S = TypeVar("S", bound=Settings)
 
 
 class _Loader(yaml.SafeLoader):
@@ -119,7 +116,7 @@ class Layers:
     sources: list[tuple[tuple[str, ...], str]] = field(default_factory=list)
 
     @classmethod
-    def read(cls, name: str | Path, built_in: Path, kind: str) -> "Layers":
+    def read(cls, name: str | Path, built_in: Path, kind: str) -> Layers:
         """Stack a built-in or a file on whatever it extends."""
         chain: dict[Path, dict[str, Any]] = {}
         parent: Any = name
@@ -145,7 +142,7 @@ class Layers:
             layers.add(data, str(path), path.parent)
         return layers
 
-    def add(self, data: Mapping[str, Any], source: str, folder: Path | None = None) -> "Layers":
+    def add(self, data: Mapping[str, Any], source: str, folder: Path | None = None) -> Layers:
         """Lay `data` on top. Groups merge key by key; a `path` is relative to `folder`."""
 
         def merge(into: dict[str, Any], new: Mapping[str, Any], at: tuple[str, ...]) -> None:
@@ -169,7 +166,7 @@ class Layers:
         merge(self.data, data, ())
         return self
 
-    def override(self, overrides: Mapping[str, Any] | None) -> "Layers":
+    def override(self, overrides: Mapping[str, Any] | None) -> Layers:
         """Lay dotted keys such as `satiety.start` on top."""
         for dotted, value in (overrides or {}).items():
             for key in reversed(dotted.split(".")):
@@ -177,7 +174,7 @@ class Layers:
             self.add(value, "--set")
         return self
 
-    def validate(self, schema: type[S]) -> S:
+    def validate[S: Settings](self, schema: type[S]) -> S:
         """The settings, or an `InputError` with the source, field and fix of each fault."""
         try:
             return schema.model_validate(self.data)
@@ -209,7 +206,7 @@ class Layers:
         return ": ".join(filter(None, [self.source_of(*location), ".".join(location), message]))
 
 
-def load_settings(
+def load_settings[S: Settings](
     schema: type[S],
     given: str | Path | S,
     built_in: Path,

@@ -7,14 +7,11 @@ import sys
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
 
 from pydantic import JsonValue
 
 from visforage.errors import InputError, suggest
 from visforage.settings import Settings
-
-T = TypeVar("T")
 
 
 class Code(Settings):
@@ -27,7 +24,7 @@ class Code(Settings):
     settings: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies it)
     """Keyword arguments for the class."""
 
-    def load(self, base: type[T]) -> type[T]:
+    def load[T](self, base: type[T]) -> type[T]:
         """Run the file, once for each content, and return the class."""
         if not self.path.is_file():
             raise InputError(f"{self.path}: code.path: no such file.")

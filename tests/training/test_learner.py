@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 import pytest
 import torch
-from sample_factory.utils.attr_dict import AttrDict
 
 from visforage.runs.config import load_agent_spec
 from visforage.runs.planning import describe_run, prepare_run
 from visforage.training import hardware
+from visforage.training.appo import AttrDict
 from visforage.training.baseline import SatietyBaseline
 from visforage.training.job import Report
 from visforage.training.journal import Journal

@@ -199,6 +199,17 @@ def test_a_run_on_real_images_moves_with_them(reference_data, tmp_path, small, s
         visforage.evaluate(run, lives=1)
 
 
+def test_a_missing_trainer_is_named_before_any_folder_is_made(tmp_path, monkeypatch, run):
+    monkeypatch.setattr("visforage.training.supervisor.distributions", lambda name: [])
+    for attempt in (
+        lambda: visforage.train("apples", out=tmp_path / "run"),
+        lambda: visforage.resume(run, frames=10**6),
+    ):
+        with pytest.raises(VisforageError, match="pip install --no-deps sample-factory"):
+            attempt()
+    assert not (tmp_path / "run").exists()
+
+
 @pytest.mark.skipif(not FASHION.is_dir(), reason="Debian's dataset-fashion-mnist is not installed")
 def test_training_on_all_of_fashion_mnist(tmp_path, small):
     settings = {**small, "stimuli.path": FASHION}

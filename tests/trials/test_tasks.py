@@ -132,7 +132,7 @@ def test_a_batch_starts_again_after_its_last_trial():
     observations, rewards, terminated, truncated, info = batch.step([0, 1])
     assert truncated.all() and not terminated.any() and not observations.any()
     assert rewards.tolist() == [1, 0]
-    assert info["final_observation"].tolist() == [[1, 0, 1], [0, 1, 0]]
+    assert info["final_obs"].tolist() == [[1, 0, 1], [0, 1, 0]]
     for wrong in ([0, 2], [-1, 0], [0]):
         with pytest.raises(ValueError, match="each 0 or 1"):
             batch.step(wrong)

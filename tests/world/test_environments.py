@@ -58,10 +58,25 @@ def test_the_batch_lives_the_same_lives_as_single_environments(view_bob):
                 assert info == {key: infos[key][world] for key in info}
                 eaten += len(info["pickups"])
                 if starved or timed_out:
-                    assert data_equivalence(own, infos["final_observation"][world])
+                    assert data_equivalence(own, infos["final_obs"][world])
                     own, _ = env.reset()
                 assert data_equivalence(own, {key: each[world] for key, each in senses.items()})
     assert eaten > 5
+
+
+def test_gymnasium_counts_the_lives_of_a_batch():
+    batch = gymnasium.make_vec("visforage/Forage-v0", 2, overrides={"satiety.start": 10})
+    with closing(gymnasium.wrappers.vector.RecordEpisodeStatistics(batch)) as env:
+        env.reset(seed=0)
+        assert env.action_space.sample().shape == (2,)
+        for _ in range(2):
+            steps = 1
+            while not (step := env.step(np.zeros(2, int)))[2].all():
+                steps += 1
+            senses, *_, infos = step
+            assert senses in env.observation_space and (senses["satiety"] > 0).all()
+            assert infos["episode"]["l"].tolist() == [steps] * 2
+            assert infos["_final_obs"].all() and infos["final_obs"][0]["satiety"] == 0
 
 
 def test_senses_report_the_last_step():

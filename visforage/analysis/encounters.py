@@ -24,7 +24,7 @@ def encounter_table(recording: Recording) -> pd.DataFrame:
             begins[row], last[life, item] = True, tic
     pickups = recording.pickups.assign(nourished=lambda table: (table["item_value"] > 0) * 1)
     outcomes = pickups.set_index(["life", "item"])[["tic", "nourished"]]
-    met = near[begins].join(outcomes, on=["life", "item"], rsuffix="_eaten")
+    met = near[begins].join(outcomes, on=["life", "item"], suffixes=("", "_eaten"))
     met["eaten"] = (met["tic_eaten"] - met["tic"] <= ENCOUNTER_TICS) * 1
     met["nourished"] = met["nourished"].where(met["eaten"] == 1)
     lifespan = met["life"].map(recording.lives.set_index("life")["lifespan_tics"])

@@ -29,7 +29,7 @@ class Beliefs(NamedTuple):
         """What the policy receives: the means, then the variances."""
         return torch.cat([self.mean, self.log_variance.exp()], -1)
 
-    def divergence(self, other: "Beliefs") -> Tensor:
+    def divergence(self, other: Beliefs) -> Tensor:
         """KL(self ‖ other)."""
         ratio = self.log_variance - other.log_variance
         shift = (self.mean - other.mean).square() * (-other.log_variance).exp()

@@ -45,7 +45,7 @@ class RetinaLayer(Settings):
     """The width and height of that module's output."""
 
     @model_validator(mode="after")
-    def _sized(self) -> "RetinaLayer":
+    def _sized(self) -> RetinaLayer:
         if bool(self.code) != bool(self.size):
             raise ValueError("code and size go together. Give both, or neither.")
         return self
@@ -171,7 +171,7 @@ class BrainSpec(Settings):
         return {name: layer for name, layer in layers.items() if layer is not None}
 
     @model_validator(mode="after")
-    def _buildable(self) -> "BrainSpec":
+    def _buildable(self) -> BrainSpec:
         for name in self.retina:
             if name.startswith("dense") or name in ("core", "image", "belief"):
                 raise ValueError(f"retina.{name}: that name is taken. Rename the layer.")

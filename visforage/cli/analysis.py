@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy from rich.console import Console
 
 from visforage.cli.common import (
     Exemplars,
@@ -18,6 +19,11 @@ from visforage.cli.common import (
     emit,
     parse_overrides,
 )
+lazy from visforage.analysis.encounters import encounter_table
+lazy from visforage.analysis.report import page
+lazy from visforage.runs import recording_writer
+lazy from visforage.runs.recording import ABOUT_FILE, load_recording
+lazy from visforage.trials.outputs import check_destinations, write_table
 
 
 def record(
@@ -45,12 +51,8 @@ def record(
     as_json: Json = False,
 ) -> None:
     """Run an agent in fresh worlds, and store every step."""
-    from rich.console import Console
-
-    from visforage.runs.recording_writer import record
-
     with Console(stderr=True).status("Recording") as status:
-        recording = record(
+        recording = recording_writer.record(
             run,
             out,
             lives=lives,
@@ -76,10 +78,6 @@ def encounters(
     as_json: Json = False,
 ) -> None:
     """Write a table of each item met and whether it was eaten, for `fit`."""
-    from visforage.analysis.encounters import encounter_table
-    from visforage.runs.recording import ABOUT_FILE, load_recording
-    from visforage.trials.outputs import check_destinations, write_table
-
     loaded, out = load_recording(recording), out or recording / "encounters.csv"
     check_destinations(out, None, recording / ABOUT_FILE)
     write_table(table := encounter_table(loaded), out)
@@ -102,9 +100,7 @@ def analyze(
 ) -> None:
     """Write a report on what an agent does, values and sees."""
     start = time.perf_counter()
-    from visforage.analysis.report.page import analyze
-
-    report = analyze(
+    report = page.analyze(
         run,
         out,
         lives=lives,

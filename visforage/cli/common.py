@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+lazy from visforage import settings
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Fixes every random draw.")]
 Overrides = Annotated[
@@ -31,8 +33,6 @@ Exemplars = Annotated[
 
 def parse_overrides(assignments: list[str] | None) -> dict[str, Any]:
     """Turn `--set satiety.start=50` into `{"satiety.start": 50}`."""
-    from visforage import settings
-
     return settings.parse_overrides(assignments or ())
 
 

@@ -4,15 +4,17 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
+lazy from pydantic import BaseModel
+
+lazy from visforage.runs.config import AgentSpec
+lazy from visforage.studies.spec import Study
+lazy from visforage.world.scenario import Scenario
+
 _LIMITS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
 def settings() -> None:
     """Print every setting of scenarios, agents and studies, as Markdown."""
-    from visforage.runs.config import AgentSpec
-    from visforage.studies.spec import Study
-    from visforage.world.scenario import Scenario
-
     print("# Settings\n\n`visforage settings` prints this page from the schemas.")
     for title, schema in {"Scenario": Scenario, "Agent": AgentSpec, "Study": Study}.items():
         print(f"\n## {title}\n\n| Setting | Default | Values | Meaning |\n|---|---|---|---|")
@@ -21,8 +23,6 @@ def settings() -> None:
 
 
 def _rows(schema: Any, prefix: str) -> Iterator[list[str]]:
-    from pydantic import BaseModel
-
     for name, field in schema.model_fields.items():
         parts = list(_parts(field.annotation))
         group = next(

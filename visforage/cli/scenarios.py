@@ -4,9 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import yaml
 
 from visforage.cli.common import Json, Overrides, ScenarioName, emit, parse_overrides
 from visforage.errors import InputError
+lazy from visforage.folders import replacing, shipped
+lazy from visforage.settings import names_in, read_yaml
+lazy from visforage.stimuli.sheet import contact_sheet
+lazy from visforage.world.niche import build_niche, load_with_stimuli
 
 app = typer.Typer(help="List, inspect and compile scenarios.", no_args_is_help=True)
 
@@ -14,9 +19,6 @@ app = typer.Typer(help="List, inspect and compile scenarios.", no_args_is_help=T
 @app.command("list")
 def list_built_in(as_json: Json = False) -> None:
     """List the built-in scenarios, agents and studies."""
-    from visforage.folders import shipped
-    from visforage.settings import names_in, read_yaml
-
     folders = {
         "scenarios": shipped("scenarios"),
         **{kind: shipped("configs") / kind for kind in ("agents", "studies")},
@@ -39,12 +41,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a scenario's settings, and draw a contact sheet of its items with their values."""
-    import yaml
-
-    from visforage.folders import replacing
-    from visforage.stimuli.sheet import contact_sheet
-    from visforage.world.niche import load_with_stimuli
-
     out = out or Path(f"{Path(scenario).stem}-items.png")
     if out.suffix.lower() != ".png" or not out.parent.is_dir():
         raise InputError(f"--out: {out}: give a name that ends with .png, in a folder that exists.")
@@ -73,8 +69,6 @@ def show(
 @app.command()
 def build(scenario: ScenarioName, overrides: Overrides = None, as_json: Json = False) -> None:
     """Check a scenario and compile it into the cache. Other commands do this when they need to."""
-    from visforage.world.niche import build_niche
-
     niche = build_niche(scenario, parse_overrides(overrides))
     counts = {kind: sum(map(len, looks.values())) for kind, looks in niche.sprites.items()}
     text = (

@@ -3,16 +3,18 @@
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from visforage.cli.common import Json, Overrides, emit, parse_overrides
 from visforage.errors import InputError
-
-if TYPE_CHECKING:
-    from visforage.studies.plan import Plan
-
+lazy from visforage.engine.affinity import usable_cpus
+lazy from visforage.runs.folder import RunFolder
+lazy from visforage.studies import running
+lazy from visforage.studies.local import describe
+lazy from visforage.studies.plan import Plan, plan_study
+lazy from visforage.studies.slurm import Slurm
 
 _SLURM_OPTIONS = ("partition", "account", "minutes", "cpus", "gpus", "gigabytes", "wait")
 
@@ -46,9 +48,6 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Train and measure a grid of scenarios, agents and seeds. Run it again to continue."""
-    from visforage.studies.plan import plan_study
-    from visforage.studies.running import study
-
     changes, cluster = parse_overrides(overrides), None
     for option in () if slurm else _SLURM_OPTIONS:
         if (source := context.get_parameter_source(option)) and source.name == "COMMANDLINE":
@@ -56,12 +55,10 @@ def study(
     if dry_run:
         return _list(plan_study(name, out, scale, changes), as_json)
     if slurm:
-        from visforage.studies.slurm import Slurm
-
         cluster = Slurm(partition, minutes, cpus, gpus, gigabytes, account, wait)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        done = study(name, out, scale=scale, overrides=changes, jobs=jobs, slurm=cluster)
+        done = running.study(name, out, scale=scale, overrides=changes, jobs=jobs, slurm=cluster)
     except KeyboardInterrupt:
         print("Stopped. Give the same command to continue.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -76,11 +73,7 @@ def study(
     raise typer.Exit(1 if done.failed else 0)
 
 
-def _list(plan: "Plan", as_json: bool) -> None:
-    from visforage.engine.affinity import usable_cpus
-    from visforage.runs.folder import RunFolder
-    from visforage.studies.local import describe
-
+def _list(plan: Plan, as_json: bool) -> None:
     work = sum(order.core_seconds(RunFolder(order.folder).frames) for order in plan.unfinished)
     runs, lines = [], []
     for labels, order in plan.runs:

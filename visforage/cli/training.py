@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from rich.console import Console
 
 from visforage.cli.common import (
     Exemplars,
@@ -21,9 +22,8 @@ from visforage.cli.common import (
     emit,
     parse_overrides,
 )
-
-if TYPE_CHECKING:
-    from visforage.training.supervisor import Training
+lazy from visforage.runs import evaluation
+lazy from visforage.training import pretraining, supervisor
 
 Minutes = Annotated[float | None, typer.Option(help="Stop after learning for this long.")]
 AgentName = Annotated[str, typer.Option(help="A preset's name or a YAML file.")]
@@ -50,11 +50,9 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train an agent to stay alive in a scenario, or to earn reward on a two-armed trial task."""
-    from visforage.training.supervisor import train
-
     changes = parse_overrides(overrides)
     _run(
-        lambda: train(
+        lambda: supervisor.train(
             scenario, agent, frames=frames, minutes=minutes, seed=seed, out=out, overrides=changes
         ),
         as_json,
@@ -70,11 +68,9 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Continue a run from its latest checkpoint."""
-    from visforage.training.supervisor import resume
-
     changes = parse_overrides(overrides)
     _run(
-        lambda: resume(
+        lambda: supervisor.resume(
             run, frames=frames, minutes=minutes, overrides=changes, trust_code=trust_code
         ),
         as_json,
@@ -91,12 +87,8 @@ def pretrain(
     as_json: Json = False,
 ) -> None:
     """Train a retina to classify a scenario's images, as a start for foraging."""
-    from rich.console import Console
-
-    from visforage.training.pretraining import pretrain
-
     with Console(stderr=True).status("Pretraining") as status:
-        done = pretrain(
+        done = pretraining.pretrain(
             scenario,
             agent,
             out=out,
@@ -112,12 +104,10 @@ def pretrain(
     emit(asdict(done), f"{done.run}{text}", as_json)
 
 
-def _run(training: Callable[[], "Training"], as_json: bool) -> None:
-    from visforage.training.supervisor import Stopped
-
+def _run(training: Callable[[], supervisor.Training], as_json: bool) -> None:
     try:
         done, stopped_by = training(), None
-    except Stopped as stop:
+    except supervisor.Stopped as stop:
         done, stopped_by = stop.training, stop.by
     text = f"{done.run}: {done.frames:,} frames"
     if done.frames_per_second:
@@ -149,13 +139,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure how long an agent or a reference forager lives in fresh worlds."""
-    from rich.console import Console
-
-    from visforage.runs.evaluation import evaluate
-
     with Console(stderr=True).status("Evaluating") as status:
         done = count(1)
-        result = evaluate(
+        result = evaluation.evaluate(
             run,
             policy=policy,
             scenario=scenario,

@@ -17,6 +17,7 @@ from visforage.cli.common import (
     emit,
     parse_overrides,
 )
+lazy from visforage.viewer import watching
 
 Seconds = Annotated[float | None, typer.Option(help="Stop after this much of the world's time.")]
 
@@ -34,9 +35,7 @@ def watch(
     as_json: Json = False,
 ) -> None:
     """Watch an agent forage, in a window or as a video."""
-    from visforage.viewer.watching import watch
-
-    path = watch(
+    path = watching.watch(
         run,
         video=video,
         seconds=seconds,
@@ -60,9 +59,7 @@ def play(
     as_json: Json = False,
 ) -> None:
     """Forage yourself, with the arrow keys."""
-    from visforage.viewer.watching import play
-
-    tally = play(
+    tally = watching.play(
         scenario, seconds=seconds, overrides=parse_overrides(overrides), seed=seed, record=record
     )
     result = {

@@ -25,7 +25,7 @@ _ENGINE_ERRORS = (
     vizdoom.ViZDoomUnexpectedExitException,
     vizdoom.MessageQueueException,
 )
-_watches: "WeakSet[Watch]" = WeakSet()
+_watches: WeakSet[Watch] = WeakSet()
 _lock = threading.Lock()
 _patrolled_pid = 0
 

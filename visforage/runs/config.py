@@ -92,7 +92,7 @@ class AgentSpec(Settings):
     machine: Machine = Machine()
 
     @model_validator(mode="after")
-    def _layers_exist(self) -> "AgentSpec":
+    def _layers_exist(self) -> AgentSpec:
         brain, losses, transfer = self.brain, self.auxiliary, self.transfer
         brain.check_layers("transfer.layers", transfer.layers or ())
         brain.check_layers("transfer.freeze", transfer.freeze)
@@ -110,7 +110,7 @@ class AgentSpec(Settings):
         return self
 
     @model_validator(mode="after")
-    def _batches_fit(self) -> "AgentSpec":
+    def _batches_fit(self) -> AgentSpec:
         few, many = sorted([self.machine.worlds_per_worker, self.training.batch_trajectories])
         if many % few:
             raise ValueError(
@@ -135,7 +135,7 @@ class RunConfig(Settings):
     agent: AgentSpec
 
     @model_validator(mode="after")
-    def _agent_suits(self) -> "RunConfig":
+    def _agent_suits(self) -> RunConfig:
         if (self.scenario is None) == (self.task is None):
             raise ValueError("Give either a scenario or a task.")
         if self.task and self.agent.brain.retina:

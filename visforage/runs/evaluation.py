@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from visforage.runs.rollout import rollout
 from visforage.world.foragers import reference_foragers
 from visforage.world.niche import Niche, ScenarioLike
 from visforage.world.tally import Tally
-
-if TYPE_CHECKING:
-    from visforage.runs.agent import Agent
-    from visforage.runs.trial_runs import TrialEvaluation
+lazy from visforage.runs.agent import Agent, load
+lazy from visforage.runs.trial_runs import TrialEvaluation, evaluate_trials
 
 
 @dataclass(frozen=True)
@@ -44,12 +42,12 @@ class Evaluation:
     """By class."""
     lifespans: list[int]
     """In order of life."""
-    references: dict[str, "Evaluation"] = field(default_factory=dict)
+    references: dict[str, Evaluation] = field(default_factory=dict)
     """The reference foragers in the same worlds, if they were asked for."""
 
 
 def evaluate(
-    run: "str | Path | Agent | None" = None,
+    run: str | Path | Agent | None = None,
     *,
     policy: str | None = None,
     scenario: ScenarioLike | None = None,
@@ -60,7 +58,7 @@ def evaluate(
     references: bool = False,
     trust_code: bool = False,
     on_life: Callable[[], None] | None = None,
-) -> "Evaluation | TrialEvaluation":
+) -> Evaluation | TrialEvaluation:
     """Run a trained agent, or the reference forager `policy`, for `lives` whole lives.
 
     Actions are sampled. Items show the held-out exemplars if the scenario has any. For a run that
@@ -68,9 +66,6 @@ def evaluate(
     """
     folder = RunFolder.open(run, trust_code) if isinstance(run, str | Path) else run and run.run
     if folder and not policy and (task := folder.read_config().task):
-        from visforage.runs.agent import Agent, load  # PyTorch takes seconds to import
-        from visforage.runs.trial_runs import evaluate_trials
-
         if scenario and not is_task(scenario):
             raise InputError(
                 f"--scenario: {folder.path} has no retina. Name a task, such as blocks."

@@ -26,7 +26,7 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def open(cls, path: str | Path, trust_code: bool = False) -> "RunFolder":
+    def open(cls, path: str | Path, trust_code: bool = False) -> RunFolder:
         """A run that names Python code is refused unless that is trusted."""
         folder = cls(Path(path).expanduser())
         if not folder.config_file.is_file():
@@ -42,7 +42,7 @@ class RunFolder:
         return folder
 
     @classmethod
-    def create(cls, path: str | Path, config: RunConfig) -> "RunFolder":
+    def create(cls, path: str | Path, config: RunConfig) -> RunFolder:
         """Begin a run in a new or empty folder, with copies of the code and scenery it names."""
         folder = cls(Path(path).expanduser())
         folder.path.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from visforage.errors import InputError
 from visforage.folders import shipped
@@ -10,17 +10,16 @@ from visforage.runs.config import AGENTS, AgentSpec, RunConfig, load_agent_spec,
 from visforage.settings import Layers, names_in
 from visforage.world.niche import Niche, ScenarioLike, build_niche
 from visforage.world.scenario import Scenario, load_scenario
+lazy from visforage.trials.tasks import load_task
+lazy from visforage.trials.tasks.base import Task
+lazy from visforage.trials.tasks.foraging import Foraging
 
-if TYPE_CHECKING:
-    from visforage.trials.tasks.base import Task
-    from visforage.trials.tasks.foraging import Foraging
-
-Habitat: TypeAlias = "Niche | Foraging"
+type Habitat = Niche | Foraging
 DEFAULT_FRAMES = 3_000_000
 DEFAULT_TRIALS = 4_000_000
 
 
-def is_task(name: "ScenarioLike | Task") -> bool:
+def is_task(name: ScenarioLike | Task) -> bool:
     """Whether this names a trial task. A name that both kinds have means the scenario."""
     if isinstance(name, Scenario | Niche) or name in names_in(shipped("scenarios")):
         return False
@@ -33,12 +32,9 @@ def is_task(name: "ScenarioLike | Task") -> bool:
 
 
 def load_foraging(
-    task: "str | Path | Task | dict", overrides: Mapping[str, Any] | None = None
-) -> "Foraging":
+    task: str | Path | Task | dict, overrides: Mapping[str, Any] | None = None
+) -> Foraging:
     """A two-armed task, with `overrides` whose keys begin with `task.`."""
-    from visforage.trials.tasks import load_task  # slow to import
-    from visforage.trials.tasks.foraging import Foraging
-
     for key in overrides or ():
         if not key.startswith("task."):
             raise InputError(
@@ -54,7 +50,7 @@ def load_foraging(
 
 
 def describe_run(
-    scenario: "ScenarioLike | Task",
+    scenario: ScenarioLike | Task,
     agent: str | Path | AgentSpec,
     frames: int | None,
     minutes: float | None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from visforage.runs.folder import RunFolder
 from visforage.world.foragers import FORAGERS, Forager
 from visforage.world.niche import Niche, ScenarioLike, build_niche
 from visforage.world.world import DEFAULT_IMAGE_SIZE, Observations, World
-
-if TYPE_CHECKING:
-    from visforage.runs.agent import Agent
+lazy from visforage.runs.agent import Agent, load
 
 
 class BeliefReport(NamedTuple):
@@ -79,7 +77,7 @@ class ScriptedPolicy:
 class AgentPolicy:
     """A trained agent, which also reports the activity of `layers`."""
 
-    def __init__(self, agent: "Agent", layers: Collection[str] = ()) -> None:
+    def __init__(self, agent: Agent, layers: Collection[str] = ()) -> None:
         agent.brain.check_layers(layers)
         self.agent = agent
         self.layers = layers
@@ -106,7 +104,7 @@ class AgentPolicy:
 
 
 def choose_forager(
-    run: "str | Path | Agent | None",
+    run: str | Path | Agent | None,
     policy: str | None = None,
     scenario: ScenarioLike | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -122,6 +120,4 @@ def choose_forager(
     folder = RunFolder.open(run, trust_code) if isinstance(run, str | Path) else run.run
     own = not scenario or folder.read_config().task  # which refuses a run that has no retina
     niche = folder.niche(overrides) if own else build_niche(scenario or "", overrides)
-    from visforage.runs.agent import load  # PyTorch takes seconds to import
-
     return AgentPolicy(load(run, trust_code) if isinstance(run, str | Path) else run), niche

@@ -108,7 +108,7 @@ class Recording:
         if variables.empty:
             return steps
         columns = variables.pivot(index=["life", "step"], columns="name", values="value")
-        return steps.join(columns, on=["life", "step"], rsuffix="_variable")
+        return steps.join(columns, on=["life", "step"], suffixes=("", "_variable"))
 
     @cached_property
     def pickups(self) -> pd.DataFrame:

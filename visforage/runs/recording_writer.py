@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +20,7 @@ from visforage.runs.recording import ABOUT_FILE, TABLES, About, Recording, array
 from visforage.runs.rollout import MAX_LIVES, Step, Steps, rollout
 from visforage.world.ecology import Item
 from visforage.world.niche import Niche, ScenarioLike
-
-if TYPE_CHECKING:
-    from visforage.runs.agent import Agent
+lazy from visforage.runs.agent import Agent
 
 DEFAULT_LIVES = 30
 _WORLDS = 8
@@ -30,7 +28,7 @@ _ROWS_PER_PART = 32_768  # over all tables; most are sightings
 
 
 def record(
-    run: "str | Path | Agent | None" = None,
+    run: str | Path | Agent | None = None,
     out: str | Path | None = None,
     *,
     lives: int | None = None,
@@ -96,11 +94,11 @@ def record(
 def open_writer(
     folder: Path,
     niche: Niche,
-    forager: "Agent | str",
+    forager: Agent | str,
     seed: int,
     exemplars: str | None = None,
     **arrays: Any,
-) -> "Writer":
+) -> Writer:
     """Begin a recording of an agent, or of a forager that has only a name."""
     agent = None if isinstance(forager, str) else forager
     about = About(

@@ -55,7 +55,7 @@ def rollout(
     worlds: int = 16,
     items_in_view: bool = False,
     enough_steps: int | None = None,
-) -> Generator[Steps, None, None]:
+) -> Generator[Steps]:
     """Run lives 0 to `lives - 1`, each to its end, in up to `worlds` engines at a time.
 
     A life's arena and its sampled actions depend only on `seed` and its number. Items show the
@@ -102,7 +102,7 @@ def rollout(
             cumulative = decisions.probabilities.cumsum(1, np.float64)
             costs = repeat(0.0) if decisions.cost is None else decisions.cost.tolist()
             with together:
-                steps = list(map(advance, active, cumulative, costs))
+                steps = list(map(advance, active, cumulative, costs, strict=False))
             yield Steps(steps, observations, decisions)
             if enough_steps and (taken := taken + len(steps)) >= enough_steps:
                 waiting = iter(())

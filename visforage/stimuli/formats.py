@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+lazy from scipy.io.matlab import MatReadError, loadmat
 
 from visforage.errors import InputError
 from visforage.stimuli.collection import ArrayCollection
@@ -121,8 +122,6 @@ def _cifar_records(path: Path, content: bytes, label_bytes: int) -> _Part:
 
 
 def _svhn_arrays(path: Path) -> _Part:
-    from scipy.io.matlab import MatReadError, loadmat
-
     with _reading(path, "a MATLAB file", MatReadError, NotImplementedError, IndexError):
         arrays = loadmat(str(path), appendmat=False, variable_names=("X", "y"))
     images, labels = (np.asarray(arrays.get(name, ())) for name in ("X", "y"))

@@ -21,6 +21,7 @@ from visforage.stimuli.spec import (
     MAX_PIXELS,
     Stimuli,
 )
+lazy from visforage.stimuli.jitter import apply_jitter
 
 _SELECTION_VERSION = 1
 """Part of every digest. Raise it whenever the same settings would choose or jitter differently."""
@@ -215,8 +216,6 @@ def _jittered(
 ) -> tuple[np.ndarray, np.ndarray]:
     if not spec.jitter.active:
         return images, np.zeros((len(images), 4))
-    from visforage.stimuli.jitter import apply_jitter  # Numba is slow to import
-
     return apply_jitter(images, spec.jitter, _stream(spec, look, purpose))
 
 

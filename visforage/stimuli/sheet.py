@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+lazy from matplotlib.font_manager import findfont
 
 from visforage.stimuli.load import StimulusSet
 
@@ -23,8 +24,6 @@ _FAINT_INK = (100, 100, 100)
 
 def contact_sheet(stimuli: StimulusSet, rows: Sequence[tuple[str, int]]) -> Image.Image:
     """One row for each (caption, look index): its counts, training exemplars and held-out ones."""
-    from matplotlib.font_manager import findfont  # Pillow's own font has no accents
-
     face = findfont("DejaVu Sans")
     font, small_font = ImageFont.truetype(face, 16), ImageFont.truetype(face, 13)
     training = [np.flatnonzero((stimuli.look == look) & ~stimuli.held_out) for _, look in rows]

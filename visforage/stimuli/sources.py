@@ -8,13 +8,12 @@ from visforage.stimuli.datasets import DATASETS, Dataset
 from visforage.stimuli.image_folder import read_image_folder
 from visforage.stimuli.npz import read_npz
 from visforage.stimuli.spec import Stimuli
+lazy from visforage.stimuli.download import download
 
 
 def read_collection(spec: Stimuli) -> Collection:
     """The labelled images of a source that is not drawn."""
     if spec.path is None:
-        from visforage.stimuli.download import download  # pooch is slow to import
-
         return _read(download(spec.source), DATASETS[spec.source])
     try:
         return _read(spec.path, DATASETS.get(spec.source))

@@ -73,7 +73,7 @@ class Stimuli(Settings):
     """Fixes the split and the jitter, whatever the seed of the run."""
 
     @model_validator(mode="after")
-    def _check_source(self) -> "Stimuli":
+    def _check_source(self) -> Stimuli:
         if self.source == "images" and self.path is None:
             raise ValueError(
                 "source 'images' needs stimuli.path: a folder of class folders, or an .npz file."

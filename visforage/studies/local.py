@@ -11,6 +11,7 @@ from typing import NamedTuple
 import psutil
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+lazy import torch
 
 from visforage.runs.folder import RunFolder
 from visforage.studies.plan import Order, Plan
@@ -36,8 +37,6 @@ def own_cpus() -> list[int]:
 def own_gpus() -> list[str]:
     if not shutil.which("nvidia-smi"):
         return []
-    import torch  # slow to import
-
     named = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     return [named[n] if named[0] else str(n) for n in range(torch.cuda.device_count())]
 

@@ -41,7 +41,7 @@ class Order(Settings):
     evaluations: dict[str, Test]
     analyses: tuple[Analysis, ...]
     analysis_lives: int
-    after: "Order | None" = None
+    after: Order | None = None
     """The run whose weights this one starts from."""
 
     def result_files(self) -> dict[str, Path]:

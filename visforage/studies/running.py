@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from visforage.errors import InputError
 from visforage.studies.local import describe, run_locally
 from visforage.studies.plan import plan_study
 from visforage.studies.worker import log_file
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from visforage.studies.slurm import Slurm
+lazy from visforage.studies.results import write_results
+lazy from visforage.studies.slurm import Slurm, submit
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Outcome:
 
     folder: Path
     """Holds `results.csv` and `index.html`."""
-    table: "pd.DataFrame"
+    table: pd.DataFrame
     """A row for each run and measure."""
     runs: int
     finished: int
@@ -39,7 +38,7 @@ def study(
     scale: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     jobs: int | None = None,
-    slurm: "Slurm | None" = None,
+    slurm: Slurm | None = None,
     progress: bool = True,
 ) -> Outcome:
     """Train and measure what is unfinished, `jobs` at a time, and write the table and report.
@@ -50,13 +49,9 @@ def study(
         raise InputError(f"jobs is {jobs}. Use 1 or more.")
     plan, job = plan_study(name, out, scale, overrides), None
     if slurm:
-        from visforage.studies.slurm import submit
-
         job = submit(plan, slurm)
     else:
         run_locally(plan, jobs, progress)
-    from visforage.studies.results import write_results  # slow to import
-
     left = {describe(*run): log_file(run[1]) for run in plan.runs if not run[1].finished}
     failed = {} if slurm and not slurm.wait else left
     return Outcome(

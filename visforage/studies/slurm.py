@@ -15,6 +15,7 @@ import submitit
 from visforage.errors import InputError, VisforageError
 from visforage.studies.plan import Order, Plan
 from visforage.studies.worker import launch, log_file
+lazy from visforage.studies.results import write_results
 
 _WARNING_SECONDS = 90
 _MOST_REQUEUES = 1000
@@ -50,8 +51,6 @@ class _Job(submitit.helpers.Checkpointable):
         signal.signal(signal.SIGTERM, lambda *_: self.process.terminate())
         if self.process.wait():
             raise VisforageError(f"The run ended early. Its log is {log_file(order)}.")
-        from visforage.studies.results import write_results  # slow to import
-
         write_results(self.plan)
 
     def checkpoint(self, order: Order) -> submitit.helpers.DelayedSubmission:

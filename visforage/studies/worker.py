@@ -20,6 +20,10 @@ from visforage.runs.planning import prepare_run
 from visforage.studies.plan import Order
 from visforage.studies.spec import Analysis
 from visforage.training.supervisor import begin_run, resume
+lazy from visforage.analysis import TooLittleData
+lazy from visforage.runs.agent import load
+lazy from visforage.studies.measures import ANALYSES, Specimen, evaluation
+lazy from visforage.training.pretraining import pretrain_run
 
 
 def log_file(order: Order) -> Path:
@@ -52,8 +56,6 @@ def _train(order: Order) -> None:
         shutil.rmtree(order.folder, ignore_errors=True)  # cut short before anything was learned
         config, habitat = prepare_run(order.config)
         if by_classifying:
-            from visforage.training.pretraining import pretrain_run  # PyTorch is slow to import
-
             print(pretrain_run(config, order.folder, order.pretrain_images))
         else:
             begin_run(config, habitat, order.folder)
@@ -66,10 +68,6 @@ def _train(order: Order) -> None:
 
 
 def _measure(order: Order) -> None:
-    from visforage.analysis import TooLittleData  # only now, so that training has the memory
-    from visforage.runs.agent import load
-    from visforage.studies.measures import ANALYSES, Specimen, evaluation
-
     agent = load(order.folder, trust_code=bool(order.config.code))
     with tempfile.TemporaryDirectory(prefix=".recording-", dir=order.folder) as scratch:
         specimen = Specimen(agent, order.analysis_lives, Path(scratch))

@@ -1,7 +1,7 @@
 """What a worker steps: 3-D worlds or episodes of a trial task, behind one interface."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -13,9 +13,7 @@ from visforage.world.environments import ForageVectorEnv, observation_space
 from visforage.world.niche import Niche
 from visforage.world.tally import Tally
 from visforage.world.world import Observations
-
-if TYPE_CHECKING:
-    from visforage.trials.tasks.foraging import Foraging
+lazy from visforage.trials.tasks.foraging import Foraging, senses_of
 
 
 class Outcome(NamedTuple):
@@ -58,9 +56,7 @@ class Worlds:
 
 
 class Episodes:
-    def __init__(self, task: "Foraging", count: int, rng: np.random.Generator) -> None:
-        from visforage.trials.tasks.foraging import senses_of  # slow to import
-
+    def __init__(self, task: Foraging, count: int, rng: np.random.Generator) -> None:
         self.batch, self.senses_of, self.earned = task.make_batch(count), senses_of, 0.0
         self.first = senses_of(self.batch.reset(seed=rng.integers(2**63))[0])
 

@@ -15,6 +15,7 @@ from visforage.folders import naming, replacing
 from visforage.training.job import Job, Report
 from visforage.world.niche import Niche
 from visforage.world.tally import Tally
+lazy from visforage.training.board import Board
 
 _RECENT_LIVES = 100
 _LINE_SECONDS = 15
@@ -48,8 +49,6 @@ class Journal:
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Go on from the run's checkpoint, dropping what a killed trainer logged beyond it."""
-        from visforage.training.board import Board  # slow, so done while the trainer starts
-
         run, console = self.job.run, self.console
         frames, columns = run.frames, ["frames", "seconds", "lives", *self._measures]
         logged = frames and run.progress_file.exists()

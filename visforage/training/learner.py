@@ -9,15 +9,6 @@ from typing import Any, cast
 
 import torch
 from gymnasium import spaces
-from sample_factory.algo.learning.learner import Learner
-from sample_factory.algo.utils.action_distributions import CategoricalActionDistribution
-from sample_factory.algo.utils.context import global_model_factory
-from sample_factory.algo.utils.env_info import EnvInfo
-from sample_factory.algo.utils.model_sharing import ParameterServer
-from sample_factory.algo.utils.shared_buffers import BufferMgr
-from sample_factory.algo.utils.tensor_dict import TensorDict
-from sample_factory.cfg.arguments import parse_sf_args
-from sample_factory.utils.attr_dict import AttrDict
 from torch import Tensor, nn
 
 from visforage.brain.auxiliary import Experience, Loss
@@ -27,6 +18,17 @@ from visforage.errors import VisforageError
 from visforage.runs.checkpoint import Checkpoint, save_checkpoint
 from visforage.runs.config import Machine
 from visforage.runs.transfer import inherit, newborn
+from visforage.training.appo import (
+    AttrDict,
+    BufferMgr,
+    CategoricalActionDistribution,
+    EnvInfo,
+    Learner,
+    ParameterServer,
+    TensorDict,
+    global_model_factory,
+    parse_sf_args,
+)
 from visforage.training.baseline import OWN_VALUE_SHARE, SatietyBaseline
 from visforage.training.habitats import sense_space
 from visforage.training.hardware import require_room, speed_up

@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 import torch
-from sample_factory.algo.utils.shared_buffers import BufferMgr
 
 from visforage.brain.model import Brain
 from visforage.engine.launcher import die_with_parent
 from visforage.errors import VisforageError
+from visforage.training.appo import BufferMgr
 from visforage.training.habitats import populate
 from visforage.training.job import Job
 from visforage.world.tally import Tally

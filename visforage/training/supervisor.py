@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from visforage.training.job import Failure, Job, Report
 from visforage.training.journal import Journal
 from visforage.world.mechanisms import mechanisms_of
 from visforage.world.niche import Niche, ScenarioLike
+lazy from visforage.runs.transfer import inherit, newborn
 
 _MOST_RESTARTS = 3
 _RESTART_EARNED_SECONDS = 600  # a trainer that lasts this long is not failing over and over
@@ -94,11 +96,10 @@ def train(
 
 def begin_run(config: RunConfig, habitat: Habitat, out: str | Path) -> Job:
     """Try out the user's code and any transfer, and only then create the run's folder."""
+    _require_trainer()
     if isinstance(habitat, Niche):
         mechanisms_of(habitat.scenario)
     if config.code or config.agent.transfer.path:
-        from visforage.runs.transfer import inherit, newborn  # PyTorch takes seconds to import
-
         inherit(newborn(config)[0], config)
     return Job(RunFolder.create(out, config), config, habitat)
 
@@ -118,6 +119,7 @@ def resume(
     """
     started = time.monotonic()
     _check_minutes(minutes)
+    _require_trainer()
     folder = RunFolder.open(run, trust_code)
     for key in overrides or ():
         if key != "stimuli.path" and key.partition(".")[0] != "machine":
@@ -143,6 +145,13 @@ def resume(
         config = config.model_copy(update={"scenario": scenario, "agent": agent})
         folder.write_config(config)
         return _supervise(Job(folder, config, habitat), progress, started)
+
+
+def _require_trainer() -> None:
+    if not any(each.version == "2.1.1" for each in distributions(name="sample-factory")):
+        raise VisforageError(
+            "Training needs Sample Factory. Run: pip install --no-deps sample-factory==2.1.1"
+        )
 
 
 def _check_minutes(minutes: float | None) -> None:

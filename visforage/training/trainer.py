@@ -17,14 +17,12 @@ from multiprocessing.process import BaseProcess
 from typing import cast
 
 import torch
-from sample_factory.algo.utils.misc import TRAIN_STATS
-from sample_factory.algo.utils.shared_buffers import BufferMgr
-from sample_factory.utils.utils import stream_handler
 
 from visforage.engine.launcher import die_with_parent
 from visforage.engine.shared_memory import cleaning_up_after
 from visforage.errors import VisforageError
 from visforage.training import hardware
+from visforage.training.appo import TRAIN_STATS, BufferMgr, stream_handler
 from visforage.training.job import Failure, Job, Report
 from visforage.training.learner import ForageLearner
 from visforage.training.sampler import work

@@ -27,4 +27,4 @@ def foraging_efficiency(
 ) -> float:
     """Give only the trials that were answered and had no free reward. NaN if none could pay."""
     ideal = float(ideal_rate(p_left, p_right, baited).sum())
-    return float(np.sum(rewards)) / ideal if ideal else float("nan")
+    return float(np.asarray(rewards).sum()) / ideal if ideal else float("nan")

@@ -17,6 +17,7 @@ from visforage.trials.learners.temporal_difference import TABULAR_LEARNERS
 from visforage.trials.planners.agents import PLANNERS
 from visforage.trials.tasks.base import Task, TaskEnv
 from visforage.trials.tasks.clusters import ClusterTask
+lazy from visforage.trials.learners.dqn import Dqn, DqnSettings
 
 
 class _Guessing(Agent):
@@ -48,8 +49,6 @@ class _DeepQ:
         return True
 
     def agent(self, env: TaskEnv, settings: Mapping[str, Any], rng: np.random.Generator) -> Agent:
-        from visforage.trials.learners.dqn import Dqn, DqnSettings
-
         return Dqn(env, Layers().override(settings).validate(DqnSettings), rng)
 
 

@@ -1,15 +1,13 @@
 """Write tables and figures without losing anything."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from visforage.errors import InputError
 from visforage.folders import replacing
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _FIGURE_TYPES = (".png", ".pdf", ".svg")
 
@@ -45,7 +43,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         partial.write_bytes(as_csv(table))
 
 
-def write_figure(figure: "Figure", path: Path) -> None:
+def write_figure(figure: Figure, path: Path) -> None:
     """Write an image of the type that the name ends with."""
     with replacing(path) as partial:
         figure.savefig(partial, dpi=150)

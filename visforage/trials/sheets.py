@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -16,7 +15,6 @@ from visforage.errors import InputError, suggest
 MAX_BYTES = 500_000_000
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
-T = TypeVar("T")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -61,7 +59,7 @@ class Sheet:
         """An error about one cell."""
         return InputError(f"{self.source}: row {self.numbers[row]}: {name}: {message}")
 
-    def parse(self, name: str, read: Callable[[str], T | None], fix: str) -> list[T]:
+    def parse[T](self, name: str, read: Callable[[str], T | None], fix: str) -> list[T]:
         """A column's values. `read` gives None for a cell that it cannot understand."""
         cells, values = self.text(name), {}
         for cell in dict.fromkeys(cells):
@@ -71,7 +69,7 @@ class Sheet:
             values[cell] = value
         return [values[cell] for cell in cells]
 
-    def where(self, keep: Iterable[bool]) -> "Sheet":
+    def where(self, keep: Iterable[bool]) -> Sheet:
         """Only some rows."""
         kept = [index for index, wanted in enumerate(keep) if wanted]
         rows, numbers = [self.rows[n] for n in kept], [self.numbers[n] for n in kept]

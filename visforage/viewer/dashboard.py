@@ -52,7 +52,8 @@ class Dashboard:
             self._life = step.life
             self._history.clear()
         eaten = sum(pickup.value for pickup in step.pickups)
-        self._history.append((step.tic, step.pose.x, step.pose.y, batch.decisions.value[0], eaten))
+        value = float(batch.decisions.value[0])  # pygame refuses float32
+        self._history.append((step.tic, step.pose.x, step.pose.y, value, eaten))
         if step.ecology.over:
             self._lifespans.append(step.ecology.tics)
 

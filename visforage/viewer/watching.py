@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from visforage.engine.process import TICS_PER_SECOND
 from visforage.errors import InputError
@@ -16,9 +16,8 @@ from visforage.viewer.video import check_video_path, write_video
 from visforage.viewer.window import Window, keyboard
 from visforage.world.niche import Niche, ScenarioLike, build_niche
 from visforage.world.tally import Tally
-
-if TYPE_CHECKING:
-    from visforage.runs.agent import Agent
+lazy from visforage.runs.agent import Agent
+lazy from visforage.runs.recording_writer import check_unused, open_writer
 
 VIDEO_SECONDS = 30
 MAX_SECONDS = 24 * 3600
@@ -26,7 +25,7 @@ _PLAY_IMAGE_SIZE = (320, 240)
 
 
 def watch(
-    run: "str | Path | Agent | None" = None,
+    run: str | Path | Agent | None = None,
     *,
     video: str | Path | None = None,
     seconds: float | None = None,
@@ -70,8 +69,6 @@ def play(
 
     `record` is a new folder for a recording, in which an unfinished life counts as interrupted.
     """
-    from visforage.runs.recording_writer import check_unused, open_writer  # slow to import
-
     folder = check_unused(record) if record else None
     _check_seconds(seconds)
     niche = build_niche(scenario, {"step_tics": 1, **(overrides or {})})

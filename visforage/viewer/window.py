@@ -36,7 +36,7 @@ class Window:
         self.speed = 1.0
         self._single_steps = 0
 
-    def __enter__(self) -> "Window":
+    def __enter__(self) -> Window:
         try:
             pygame.display.init()
             if pygame.display.get_driver() in ("offscreen", "dummy") and not os.getenv(

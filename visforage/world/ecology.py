@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,9 +36,6 @@ class Prop(NamedTuple):
     y: float
 
 
-Thing = TypeVar("Thing", Item, Prop)
-
-
 class Pickup(NamedTuple):
     """An item eaten `tic` tics into a life."""
 
@@ -55,10 +52,10 @@ class Pickup(NamedTuple):
 class Mechanism:
     """One process of a niche, made anew for each life. It acts through the methods of `Life`."""
 
-    def begin(self, life: "Life") -> None:
+    def begin(self, life: Life) -> None:
         """Called at birth."""
 
-    def step(self, life: "Life") -> None:
+    def step(self, life: Life) -> None:
         """Called before each step. `life.eaten` holds the pickups of the step before."""
 
 
@@ -146,7 +143,7 @@ class Life:
             self._blocked.update((column + i, row + j) for i in (0, 1) for j in (0, 1))
         return prop
 
-    def move(self, thing: Thing, x: float, y: float) -> Thing:
+    def move[Thing: (Item, Prop)](self, thing: Thing, x: float, y: float) -> Thing:
         """Put an item or prop elsewhere, and return it as it now is."""
         standing: dict = self.items if isinstance(thing, Item) else self.props
         now = standing[thing.id]

@@ -1,13 +1,14 @@
 """The Gymnasium environments: one world, and a batch of them."""
 
 from collections.abc import Mapping
-from itertools import repeat
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.utils.seeding import np_random
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
 
 from visforage.engine.affinity import Together
 from visforage.engine.process import ACTIONS, TICS_PER_SECOND
@@ -117,7 +118,7 @@ class ForageVectorEnv(gymnasium.vector.VectorEnv):
 
     World `i` of seed `s` lives the lives of a `ForageEnv` of seed `s + i`. Each `info` entry is a
     list with one element a world. A finished world begins its next life at once; the step's `info`
-    still describes the old one, and `final_observation` and `final_life` hold its end.
+    still describes the old one, and `final_obs` and `final_life` hold its end.
     """
 
     def __init__(
@@ -132,7 +133,11 @@ class ForageVectorEnv(gymnasium.vector.VectorEnv):
         if not 1 <= num_envs <= MAX_WORLDS:
             raise InputError(f"num_envs is {num_envs}. Use 1 to {MAX_WORLDS}.")
         self.worlds = open_worlds(num_envs, build_niche(scenario, overrides), image_size, exemplars)
-        super().__init__(num_envs, observation_space(image_size), spaces.Discrete(len(ACTIONS)))
+        self.num_envs, self.metadata = num_envs, {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.single_observation_space = observation_space(image_size)
+        self.single_action_space = spaces.Discrete(len(ACTIONS))
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
         self._items_in_view = items_in_view
         self._together = Together(world.engine for world in self.worlds)
         self._rngs = [np_random()[0] for _ in self.worlds]
@@ -152,21 +157,23 @@ class ForageVectorEnv(gymnasium.vector.VectorEnv):
         self, actions: Any, activity_costs: np.ndarray | None = None
     ) -> tuple[Observations, Any, Any, Any, Info]:
         """`activity_costs` are each agent's, in satiety a tic."""
-        costs = repeat(0.0) if activity_costs is None else activity_costs.tolist()
+        costs = [0.0] * self.num_envs if activity_costs is None else activity_costs.tolist()
         worlds, chosen = self.worlds, np.asarray(actions).tolist()
         if not set(chosen) <= set(range(len(ACTIONS))):
             raise _bad_action(next(each for each in chosen if each not in range(len(ACTIONS))))
         if len(chosen) != len(worlds):
             raise InputError(f"There are {len(worlds)} worlds but {len(chosen)} actions.")
         with self._together:
-            rewards = np.array(list(map(World.step, worlds, map(int, chosen), costs)), np.float32)
+            steps = map(World.step, worlds, map(int, chosen), costs, strict=True)
+            rewards = np.array(list(steps), np.float32)
             starved = np.array([world.life.starved for world in worlds])
             timed_out = np.array([world.life.timed_out for world in worlds])
             infos = self._infos()
-            infos["final_observation"] = [None] * len(worlds)
+            infos["final_obs"] = [None] * len(worlds)
             infos["final_life"] = [None] * len(worlds)
-            for index in np.flatnonzero(starved | timed_out):
-                infos["final_observation"][index] = _observe_one(worlds[index])
+            infos["_final_obs"] = ended = starved | timed_out
+            for index in np.flatnonzero(ended):
+                infos["final_obs"][index] = _observe_one(worlds[index])
                 infos["final_life"][index] = worlds[index].life
                 worlds[index].reset(self._rngs[index].spawn(1)[0])
         return observe(worlds), rewards, starved, timed_out, infos

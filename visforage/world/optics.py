@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+lazy from scipy.ndimage import gaussian_filter1d
 
 from visforage.world.options import View
 
@@ -28,8 +29,6 @@ def degrade(view: View, image: np.ndarray, seed: tuple[int, int]) -> None:
 
 @functools.cache
 def _blurring(side: int, spread: float) -> np.ndarray:
-    from scipy.ndimage import gaussian_filter1d  # slow to import
-
     return gaussian_filter1d(np.eye(side, dtype=np.float32), spread, axis=0)
 
 

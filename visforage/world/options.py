@@ -94,7 +94,7 @@ class Rule(Settings):
     """`clusters`: α of the Chinese restaurant process. More gives more clusters."""
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Rule":
+    def _consistent(self) -> Rule:
         if self.block_tics and self.block_tics[0] > self.block_tics[1]:
             raise ValueError("block_tics is [shortest, longest]. Swap them.")
         for name, kind in [

@@ -43,7 +43,7 @@ class Satiety(Settings):
     """Lost as well in every tic of walking, forwards or backwards."""
 
     @model_validator(mode="after")
-    def _start_fits(self) -> "Satiety":
+    def _start_fits(self) -> Satiety:
         if self.start > self.ceiling:
             raise ValueError(
                 f"start ({self.start:g}) is above ceiling ({self.ceiling:g}). "
@@ -69,7 +69,7 @@ class Supply(Settings):
     """Refill pauses while this many are standing."""
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Supply":
+    def _consistent(self) -> Supply:
         if (self.classes or 0) > len(self.looks):
             raise ValueError(
                 f"classes is {self.classes}, but `looks` lists {len(self.looks)}. "
@@ -126,7 +126,7 @@ class Arena(Settings):
     """Your own sky."""
 
     @model_validator(mode="after")
-    def _inside_walls(self) -> "Arena":
+    def _inside_walls(self) -> Arena:
         room = self.wall_distance - 32
         for name in ("item_range", "start_range"):
             if getattr(self, name) > room:
@@ -162,7 +162,7 @@ class Scenario(Settings):
     """Whether the eye bobs as the body walks."""
 
     @model_validator(mode="after")
-    def _room_for_items(self) -> "Scenario":
+    def _room_for_items(self) -> Scenario:
         bodies = (1 + 2 * self.arena.item_range / _BODY_SQUARE) ** 2
         items = self.nourishment.initial + self.poison.initial
         if items > _MOST_ITEMS_PER_BODY * bodies:
@@ -178,7 +178,7 @@ class Scenario(Settings):
         return self
 
     @model_validator(mode="after")
-    def _rule_fits(self) -> "Scenario":
+    def _rule_fits(self) -> Scenario:
         if not self.rule:
             return self
         first, second = (set(dict(each.pairs())) for each in (self.nourishment, self.poison))

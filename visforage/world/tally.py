@@ -35,7 +35,7 @@ class Tally:
             one.early_shares.update({rule: sum(each.value > 0 for each in early) / len(early)})
         self.merge(one)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         for name, amount in vars(other).items():
             setattr(self, name, getattr(self, name) + amount)
 

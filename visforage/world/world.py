@@ -169,7 +169,7 @@ def observe(worlds: Sequence[World]) -> Observations:
     """What each world's agent can sense, stacked. A brain uses the senses that it is given."""
     width, height = worlds[0].image_size
     images = np.empty((len(worlds), height, width, 3), np.uint8)
-    satiety, intake, action = zip(*map(World.sense, worlds, images), strict=True)
+    satiety, intake, action = zip(*map(World.sense, worlds, images, strict=True), strict=True)
     return {
         "image": images,
         "satiety": np.array(satiety, np.float32)[:, None],

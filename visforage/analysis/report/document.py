@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
@@ -19,7 +19,6 @@ from visforage.trials.outputs import as_csv
 
 _MOST_ROWS_SHOWN = 60
 _SIGNATURE = '<meta name="generator" content="visforage'
-S = TypeVar("S")
 
 
 @dataclass
@@ -37,7 +36,7 @@ class Section(NamedTuple):
     applies: Callable[[Any], bool] = lambda subject: True
 
 
-class Sections(list[Section], Generic[S]):
+class Sections[S](list[Section]):
     """Sections about one kind of subject, in the order in which they are added."""
 
     def add(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,7 +11,6 @@ from visforage.engine.process import ACTIONS
 from visforage.errors import InputError
 from visforage.runs.agent import Agent
 
-Array = TypeVar("Array", np.ndarray, torch.Tensor)
 _PIXELS_AT_ONCE = 300_000
 
 
@@ -56,7 +54,7 @@ def look(
     return agent.brain(senses, state, layers)
 
 
-def central(activity: Array) -> Array:
+def central[Array: (np.ndarray, torch.Tensor)](activity: Array) -> Array:
     """(frames, units): each channel's central unit, or every unit of a layer that has no map."""
     if activity.ndim == 2:
         return activity
@@ -88,5 +86,5 @@ def window(agent: Agent, layer: str) -> tuple[slice, slice]:
         for each in list(spec.retina.values())[list(spec.retina).index(layer) :: -1]:
             first = first * each.pool * each.stride - each.padding
             last = ((last + 1) * each.pool - 1) * each.stride - each.padding + each.kernel - 1
-    rows, columns = map(slice, np.maximum(first, 0), np.minimum(last + 1, size))
+    rows, columns = map(slice, np.maximum(first, 0), np.minimum(last + 1, size), strict=True)
     return rows, columns

@@ -87,7 +87,7 @@ class ChoiceModel:
             low, high = parameter.limits or (parameter.low, parameter.high)
             try:
                 theta[name] = float(given)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 theta[name] = math.nan
             if parameter.switch and theta[name] not in (0, 1):
                 raise InputError(f"{name}: {given!r} is impossible. Use true or false.")
@@ -103,7 +103,7 @@ class ChoiceModel:
 
     def agent(
         self, env: TaskEnv, settings: Mapping[str, Any], rng: np.random.Generator
-    ) -> "ChoiceAgent":
+    ) -> ChoiceAgent:
         discount = {"gamma": env.task.discount} if "gamma" in self.parameters else {}
         return ChoiceAgent(self, self.theta({**discount, **settings}), env, rng)
 

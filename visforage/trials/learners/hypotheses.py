@@ -74,7 +74,7 @@ class Runs(NamedTuple):
     """Feature values. Without reset, only the first set is used."""
 
     @classmethod
-    def empty(cls, shape: Shape) -> "Runs":
+    def empty(cls, shape: Shape) -> Runs:
         size = (shape.trials + 1, RULES)
         joint, stay = np.zeros((2, *size))
         tests, wins = np.zeros((2, *size), np.int32)

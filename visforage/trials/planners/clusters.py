@@ -49,7 +49,7 @@ class Partition(NamedTuple):
     @classmethod
     def empty(
         cls, sizes: list[int], capacity: int, alpha: float | None, smoothing: float = 1
-    ) -> "Partition":
+    ) -> Partition:
         """Room for `capacity` items. Without `alpha`, the concentration is inferred."""
         priors = np.full(len(sizes), float(smoothing))
         return cls(

@@ -134,7 +134,7 @@ class Features(NamedTuple):
     noise: float
 
     @classmethod
-    def of(cls, belief: FieldBelief, particles: np.ndarray) -> "Features":
+    def of(cls, belief: FieldBelief, particles: np.ndarray) -> Features:
         """From posterior draws by (particle, cell)."""
         time_left = 1 - len(belief.cells) / belief.task.steps
         hopeful = belief.mean() + OPTIMISM * np.sqrt(time_left * belief.variance.clip(0))

@@ -78,7 +78,7 @@ class Tree(NamedTuple):
     rewards: np.ndarray
 
     @classmethod
-    def empty(cls, simulations: int, actions: int, depth: int) -> "Tree":
+    def empty(cls, simulations: int, actions: int, depth: int) -> Tree:
         slots = 2 ** (2 * simulations + 1).bit_length()
         histories, arrivals = np.zeros((2, slots), np.int64)
         counts, values = np.zeros((2, slots, actions))

@@ -1,7 +1,7 @@
 """The interface that every trial-based task shares."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import gymnasium
 from pydantic import ConfigDict, Field
@@ -31,14 +31,11 @@ class Task(Settings):
     """The weight of the next trial's reward against this one's."""
 
     @abstractmethod
-    def make(self) -> "TaskEnv":
+    def make(self) -> TaskEnv:
         """A new environment."""
 
 
-T = TypeVar("T", bound=Task)
-
-
-class TaskEnv(gymnasium.Env, Generic[T]):
+class TaskEnv[T: Task](gymnasium.Env):
     """An environment that is truncated after `task.steps` trials.
 
     A step's `info` holds the task's own columns of the trial table, hidden state included.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from pydantic import Field
+lazy import pooch
 
 from visforage.errors import InputError, VisforageError
 from visforage.folders import cache
@@ -36,7 +37,7 @@ class ClusterTask(Task):
     def items(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """One row for each item: its attributes, then each arm's outcome."""
 
-    def make(self) -> "ClusterEnv":
+    def make(self) -> ClusterEnv:
         return ClusterEnv(self)
 
 
@@ -78,8 +79,6 @@ class Mushrooms(ClusterTask):
 
 def download_mushrooms(url: str = MUSHROOM_URL, sha256: str = MUSHROOM_SHA256) -> Path:
     """The cached UCI mushroom file, downloaded if it is missing or damaged."""
-    import pooch
-
     try:
         return Path(pooch.retrieve(url, sha256, "agaricus-lepiota.data", cache("datasets")))
     except (OSError, ValueError) as error:

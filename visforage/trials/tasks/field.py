@@ -49,7 +49,7 @@ class RewardField(Task):
         y, x = divmod(cell, self.size)
         return np.outer(root @ root[y], root @ root[x]).ravel()
 
-    def make(self) -> "FieldEnv":
+    def make(self) -> FieldEnv:
         return FieldEnv(self)
 
 

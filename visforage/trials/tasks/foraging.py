@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
 from pydantic import Field, model_validator
 
 from visforage.errors import InputError
@@ -32,10 +33,10 @@ class Foraging(Task):
     def schedule(self, runs: int, rng: np.random.Generator) -> Schedule:
         """Start the hidden process of `runs` independent episodes."""
 
-    def make(self) -> "ForagingEnv":
+    def make(self) -> ForagingEnv:
         return ForagingEnv(self)
 
-    def make_batch(self, runs: int) -> "ForagingBatch":
+    def make_batch(self, runs: int) -> ForagingBatch:
         """A vector environment of `runs` independent episodes."""
         return ForagingBatch(self, runs)
 
@@ -113,7 +114,7 @@ class StaggeredBlocks(Foraging):
     """This many choices in a row of an arm at the lowest level add as many trials. 0 is off."""
 
     @model_validator(mode="after")
-    def _ordered(self) -> "StaggeredBlocks":
+    def _ordered(self) -> StaggeredBlocks:
         if self.longest < self.shortest:
             raise ValueError("`longest` is below `shortest`. Swap them.")
         return self
@@ -218,13 +219,17 @@ class ForagingBatch(VectorEnv):
     """Many episodes, which are truncated together and start again at once.
 
     `info` holds `p_left` and `p_right` of the trial just played, and after an episode's last
-    trial `final_observation`.
+    trial `final_obs`.
     """
 
     def __init__(self, task: Foraging, runs: int) -> None:
         if not 1 <= runs <= MAX_RUNS:
             raise InputError(f"A batch holds 1 to {MAX_RUNS:,} runs, not {runs}.")
-        super().__init__(runs, _observation_space(), spaces.Discrete(2))
+        self.num_envs, self.metadata = runs, {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.single_observation_space = _observation_space()
+        self.single_action_space = spaces.Discrete(2)
+        self.observation_space = batch_space(self.single_observation_space, runs)
+        self.action_space = batch_space(self.single_action_space, runs)
         self.task = task
 
     def reset(self, *, seed: Any = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
@@ -241,7 +246,7 @@ class ForagingBatch(VectorEnv):
         rewards = observations[:, 2].copy()
         truncated = np.full(self.num_envs, self._episodes.trial >= self.task.steps)
         if truncated[0]:
-            info |= {"final_observation": observations, "_final_observation": truncated}
+            info |= {"final_obs": observations, "_final_obs": truncated}
             observations, _ = self.reset()
         return observations, rewards, np.zeros(self.num_envs, bool), truncated, info
 

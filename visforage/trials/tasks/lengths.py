@@ -29,7 +29,7 @@ class Lengths(Settings):
     """This distribution's share of the blocks in a mixture."""
 
     @model_validator(mode="after")
-    def _complete(self) -> "Lengths":
+    def _complete(self) -> Lengths:
         if not getattr(self, _NEEDS[self.shape]):
             raise ValueError(f"the {self.shape} shape needs `{_NEEDS[self.shape]}`.")
         for unused in {"mean", "table"} - {_NEEDS[self.shape]}:
@@ -43,6 +43,7 @@ class Lengths(Settings):
         """The chance that a block is longer than 0, 1, ... `MAX_BLOCK` trials."""
         trials = np.arange(MAX_BLOCK + 1)
         longest, mean = self.longest or MAX_BLOCK, self.mean or 1
+        longer: np.ndarray
         if self.table:
             weights = np.bincount(list(self.table), list(self.table.values()), len(trials))
             longer = 1 - weights.cumsum() / weights.sum()

@@ -45,7 +45,7 @@ class BuildStimulus(Task):
     announced: bool | None = None
     """Whether the agent is told that number. With null, each game tosses a coin."""
 
-    def make(self) -> "StimulusEnv":
+    def make(self) -> StimulusEnv:
         return StimulusEnv(self)
 
 

@@ -25,7 +25,7 @@ class Mdp(NamedTuple):
     start: int
 
     @classmethod
-    def empty(cls, states: int, actions: int, start: int = 0) -> "Mdp":
+    def empty(cls, states: int, actions: int, start: int = 0) -> Mdp:
         shape = (states, actions, states)
         return cls(np.zeros(shape), np.zeros(shape), np.zeros(states, bool), start)
 
@@ -44,7 +44,7 @@ class TabularTask(Task):
         chances, processes = zip(*self.candidates(), strict=True)
         return processes[rng.choice(len(chances), p=chances)]
 
-    def make(self) -> "TabularEnv":
+    def make(self) -> TabularEnv:
         return TabularEnv(self)
 
 
