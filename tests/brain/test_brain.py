@@ -156,10 +156,10 @@ def test_the_fused_kernels_equal_pytorchs_elu_and_pooling(shape, pool, scale, la
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_settled_learning_gets_the_gradient_of_normalising_by_the_batch(seed):
+def test_learning_gets_the_gradient_of_normalising_by_the_batch(seed):
     torch.manual_seed(seed)
     x = (3 * torch.randn(40, 7) + 10 * torch.rand(7)).requires_grad_()
-    adaptation, weights = Adaptation(7), torch.randn(40, 7)
+    adaptation, weights = Adaptation(7, renormalise=True), torch.randn(40, 7)
     adaptation.update(x)
 
     def gradient(y):
@@ -168,8 +168,6 @@ def test_settled_learning_gets_the_gradient_of_normalising_by_the_batch(seed):
     centred = x - x.mean(0)
     by_batch = gradient(centred / centred.square().mean().sqrt())
     frozen = gradient((x - adaptation.mean) / adaptation.variance.sqrt())
-    assert torch.allclose(gradient(adaptation(x)), frozen, atol=1e-5)
-    adaptation.updates += Adaptation.SETTLING_UPDATES
     learning = adaptation(x)
     assert torch.allclose(gradient(learning), by_batch, atol=1e-5)
     # Analyses need each frame's own derivative.
@@ -178,10 +176,10 @@ def test_settled_learning_gets_the_gradient_of_normalising_by_the_batch(seed):
     assert not torch.allclose(frozen, by_batch, atol=1e-3)
 
 
-def test_a_demand_that_adaptation_undoes_does_not_move_the_retina():
+@pytest.mark.parametrize("renormalise", [True, False])
+def test_a_demand_that_adaptation_undoes_moves_the_retina_unless_renormalised(renormalise):
     torch.manual_seed(0)
-    offset, adaptation = torch.zeros(7, requires_grad=True), Adaptation(7)
-    adaptation.updates += Adaptation.SETTLING_UPDATES
+    offset, adaptation = torch.zeros(7, requires_grad=True), Adaptation(7, renormalise)
     optimiser = torch.optim.SGD([offset], 1)
     for _ in range(300):
         x = torch.randn(64, 7) + offset
@@ -189,7 +187,16 @@ def test_a_demand_that_adaptation_undoes_does_not_move_the_retina():
         (adaptation(x) - 1).square().mean().backward()
         optimiser.step()
         adaptation.update(x)
-    assert offset.abs().max() < 1e-3
+    assert offset.abs().max() < 1e-3 if renormalise else offset.min() > 3
+
+
+def test_the_default_brain_keeps_pace_with_a_shift_of_its_retina():
+    torch.manual_seed(0)
+    adaptation = Brain(load_agent_spec("default").brain, 0.99).adaptation
+    x = torch.randn(64, len(adaptation.mean))
+    for shift in [0] * 200 + [5] * 50:
+        adaptation.update(x + shift)
+    assert adaptation(x + 5).mean().abs() < 0.05
 
 
 def test_adaptation_removes_what_every_frame_shares():

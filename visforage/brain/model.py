@@ -68,7 +68,8 @@ class Brain(nn.Module):
         self.retina = Retina(spec)
         width = math.prod([(0,), *spec.retina_shapes().values()][-1])
         senses = sum(spec.actions if name == "previous_action" else 1 for name in spec.senses)
-        self.adaptation = Adaptation(width) if spec.adaptation and spec.retina else None
+        adapts = spec.adaptation and spec.retina
+        self.adaptation = Adaptation(width, spec.renormalise) if adapts else None
         self.dense = nn.ModuleList()
         for units in spec.dense:
             self.dense.append(layer := nn.Linear(width, units))

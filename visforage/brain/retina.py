@@ -162,31 +162,33 @@ class Adaptation(nn.Module):
     Sky and ground make most of a retina's output the same in every frame. Left in, that constant
     steers every learning step, and drives the next layer's units off until the agent is blind.
     The statistics change only in `update`, so acting and learning compute the same function.
-    In training mode, once settled, its gradient is that of batch renormalisation (Ioffe 2017).
+    With `renormalise` they keep pace with learning, and in training mode the gradient is that of
+    batch renormalisation (Ioffe 2017).
     """
 
     mean: Tensor
     variance: Tensor
     updates: Tensor
-    SETTLING_UPDATES = 1000  # agents first learn to see sooner with the plain gradient
-    _MEMORY_UPDATES = 100
 
-    def __init__(self, units: int) -> None:
+    def __init__(self, units: int, renormalise: bool = False) -> None:
         super().__init__()
+        # Only together: quick statistics hasten the plain gradient's drift, and slow ones leave
+        # offsets that the other gradient cannot correct.
+        self._renormalise, self._memory_updates = renormalise, 10 if renormalise else 100
         self.register_buffer("mean", torch.zeros(units))
         self.register_buffer("variance", torch.ones(()))
         self.register_buffer("updates", torch.zeros(()))
 
     def forward(self, x: Tensor) -> Tensor:
         adapted = (x - self.mean) * (self.variance + 1e-6).rsqrt()
-        if self.training and adapted.requires_grad and self.updates >= self.SETTLING_UPDATES:
+        if self._renormalise and self.training and adapted.requires_grad:
             adapted.register_hook(partial(_what_adaptation_leaves, adapted.detach()))
         return adapted
 
     @torch.no_grad()
     def update(self, x: Tensor) -> None:
         self.updates += 1
-        rate = 1 / self.updates.clamp(max=self._MEMORY_UPDATES)
+        rate = 1 / self.updates.clamp(max=self._memory_updates)
         self.mean.lerp_(x.mean(0), rate)
         self.variance.lerp_((x - self.mean).square().mean(), rate)
 

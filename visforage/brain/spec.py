@@ -146,6 +146,8 @@ class BrainSpec(Settings):
     """Multiplies the retina's first weights. Small ones leave less noise in receptive fields."""
     adaptation: bool = True
     """Subtract the retina's running mean output, so that later layers see only what changes."""
+    renormalise: bool = True
+    """Keep the retina from learning shifts that adaptation cancels, which can blind an agent."""
     dense: tuple[Width, ...] = Field((128, 128), max_length=16)
     """The widths of the layers `dense1`, `dense2`, ..."""
     senses: tuple[Sense, ...] = ()
