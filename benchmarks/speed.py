@@ -2,9 +2,7 @@
 
     python benchmarks/speed.py peer/bin/python [--seconds 30] [--skip-paper]
 
-Stock Sample Factory runs with the older libraries that it asks for, in an environment of its own:
-
-    python3.11 -m venv peer && peer/bin/pip install sample-factory vizdoom==1.3.3 torch==2.13.0
+Stock Sample Factory runs in an environment of its own, which docs/performance.md describes.
 
 Use an idle machine. Stock Sample Factory needs libGL, and much memory for the paper's network.
 """

@@ -1,5 +1,6 @@
 description: The retina of Lindsey et al. (2019), with 9×9 kernels and a one-channel bottleneck
 brain:
+  renormalise: false
   image_size: [40, 30]
   grey: true
   retina:
