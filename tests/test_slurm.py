@@ -5,12 +5,14 @@ Opt in with VISFORAGE_TEST_SLURM=1, as root, with Debian's slurm-wlm and munge i
 
 import json
 import os
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import visforage
@@ -18,6 +20,7 @@ from visforage.errors import InputError
 from visforage.runs.folder import RunFolder
 from visforage.studies.plan import plan_study
 from visforage.studies.slurm import Slurm
+from visforage.studies.worker import launch
 
 CONFIGURATION = """
 ClusterName=test
@@ -99,6 +102,26 @@ def test_requeued_jobs_finish_with_the_right_frame_count(cluster, tmp_path, cli,
         assert logged.is_monotonic_increasing and frames in set(logged)
     assert slurm("scontrol", "show", "job", job).count("Restarts=1") == 2
     assert not [*tmp_path.rglob("hacked"), *Path().glob("hacked")]
+
+
+def test_a_run_outlives_a_warning_sent_to_all_its_processes(tmp_path, wait_until):
+    (file := tmp_path / "grid.yaml").write_text(
+        "seeds: [1]\nframes: 10000000\nset: {machine.worlds_per_worker: 2, machine.workers: 1}"
+    )
+    ((_, order),) = plan_study(file, tmp_path).runs
+    run = RunFolder(order.folder)
+    with launch(order) as worker:
+        try:
+            wait_until(lambda: run.frames_logged)
+            family = [parent := psutil.Process(worker.pid), *parent.children(recursive=True)]
+            for process in family:
+                process.send_signal(signal.SIGUSR2)
+            warned = run.frames_logged
+            wait_until(lambda: worker.poll() or run.frames_logged > warned + 4096)
+            assert worker.poll() is None and all(each.is_running() for each in family)
+        finally:
+            worker.terminate()
+    assert run.frames > warned
 
 
 @pytest.mark.parametrize(

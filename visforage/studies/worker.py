@@ -104,6 +104,8 @@ def main() -> None:
     if (cpus := sys.argv[1:]) and sys.platform == "linux":
         os.sched_setaffinity(0, map(int, cpus))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch folders are removed
+    # Slurm can warn every process of a job. The trainer and engines inherit this.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     order = Order.model_validate_json(sys.stdin.read())
     try:
         _carry_out(order)
