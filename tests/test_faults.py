@@ -60,6 +60,7 @@ def test_a_run_and_a_recording_of_format_1_open_whole(run):
     assert replayed.value == pytest.approx(recording.steps["value"].to_numpy(), abs=1e-3)
     assert replayed.activity["belief"] == pytest.approx(recording.activity["belief"], abs=1e-4)
     assert visforage.resume(run.path, frames=2049).frames == 2048 + 512
+    assert not run.read_config().agent.brain.renormalise  # it goes on as it began
 
 
 def test_a_kill_in_the_middle_of_a_save_loses_nothing(run):
@@ -73,6 +74,7 @@ def test_a_kill_in_the_middle_of_a_save_loses_nothing(run):
     )
     assert dying.returncode == -9 and len(list(run.path.rglob(".partial*"))) == 1
     assert visforage.resume(run.path, frames=2049).frames == 2048 + 512
+    assert not run.read_config().agent.brain.renormalise  # it goes on as it began
     assert not list(run.path.rglob(".*"))
 
 

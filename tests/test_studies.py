@@ -36,8 +36,9 @@ def test_every_built_in_study_plans_at_each_scale(name, tmp_path):
 
 def test_a_released_run_keeps_its_name(tmp_path):
     """Otherwise an upgrade would train a finished study again. Omit a new setting's default."""
-    first = plan_study("hidden-rules", tmp_path).runs[0][1]
-    assert first.folder.name == "b02b0e91e824-seed1"
+    for renormalise, name in ((False, "b02b0e91e824-seed1"), (True, "c5b8e08629dd-seed1")):
+        plan = plan_study("hidden-rules", tmp_path, None, {"set.brain.renormalise": renormalise})
+        assert plan.runs[0][1].folder.name == name
 
 
 def test_identical_cells_share_a_run(tmp_path):

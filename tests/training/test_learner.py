@@ -139,7 +139,7 @@ def test_the_next_intake_loss_trains_the_retina(tmp_path, small):
     with first_batch(job_in(tmp_path, agent, {"arena.item_range": 150})) as (learner, batch, _):
         retina = learner.model.brain.retina.convolutions[0].weight
         losses = []
-        for _ in range(25):
+        for _ in range(35):
             learner.train(learner.copy_batch(list(range(4))))
             losses.append(learner._auxiliary["next_intake"].item())
         assert losses[-1] < losses[0] / 2
@@ -243,7 +243,7 @@ def test_the_activity_loss_quietens_its_layers_and_frozen_ones_stay(tmp_path, sm
     with first_batch(job_in(tmp_path, {**agent, "transfer.freeze": ["bipolar"]})) as (learner, *_):
         layers, levels = learner.model.brain.modules_by_layer(), []
         before = {name: layers[name].weight.clone() for name in ("bipolar", "lgn")}
-        for _ in range(25):
+        for _ in range(35):
             learner.train(learner.copy_batch(list(range(4))))
             levels.append(learner._auxiliary["activity"].item())
         assert levels[-1] < levels[0] / 2

@@ -84,7 +84,9 @@ class RunFolder:
                 f"{self.config_file}: format: {data.get('format')!r} is unknown to this release, "
                 f"which reads format {FORMAT}. Upgrade visforage."
             )
-        return Layers().add(data, str(self.config_file), self.path).validate(RunConfig)
+        # A run that does not store `renormalise` was trained without it.
+        layers = Layers().add({"agent": {"brain": {"renormalise": False}}}, "", self.path)
+        return layers.add(data, str(self.config_file), self.path).validate(RunConfig)
 
     def write_config(self, config: RunConfig) -> None:
         settings = config.model_dump(mode="json")

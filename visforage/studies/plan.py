@@ -203,6 +203,8 @@ def _orders(
         exclude={"agent": {"machine", "description"}, "scenario": {"description"}, "frames": True},
         mode="json",
     )
+    if not ((brain := config.agent.brain).renormalise and brain.adaptation and brain.retina):
+        del settings["agent"]["brain"]["renormalise"]  # as in stored runs that trained without it
     code = [each.path.read_bytes().hex() for each in config.code if each.path.is_file()]
     lineage = [order.folder.name.partition("-")[0] for order in earlier[:1]]
     identity = _digest(json.dumps([settings, frames, images, code, *lineage]))
