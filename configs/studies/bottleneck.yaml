@@ -5,8 +5,15 @@ grid:
   brain.retina.ganglion.channels: [1, 32]
   history:
     untrained: {frames: 0}
-    classifying: {frames: 0, pretrain_images: 60000}
-    foraging: {frames: 400000}
+    classifying:
+      frames: 0
+      pretrain_images: 60000
+      set:  # a plain classifier, like the original; Muon would leave its fields speckled
+        brain.activation: relu
+        training.optimiser: adam
+        training.learning_rate: 0.001
+        brain.renormalise: false
+    foraging: {frames: 1000000}
 evaluations:
   test: {lives: 30}
 analyses: [field_shapes]

@@ -69,7 +69,6 @@ def test_every_preset_names_its_layers_and_shares_the_recipe(preset):
         assert thought.activity[name].shape == (2, *shape)
     spec = load_agent_spec(preset)
     own = {"discount": 0.96, "life_limit_tics": 600} if spec.brain.belief else {}
-    own |= {"optimiser": "adam", "learning_rate": 0.001} if preset == "lindsey" else {}
     assert spec.training == Recipe(**own)
     assert not make_losses(spec.auxiliary, brain)
 

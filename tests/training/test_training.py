@@ -17,6 +17,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import visforage
+from visforage import analysis
 from visforage.errors import InputError, VisforageError
 from visforage.runs.checkpoint import Checkpoint
 from visforage.runs.folder import RunFolder
@@ -87,6 +88,19 @@ def test_an_agent_learns_to_forage(tmp_path):
     done = visforage.train("apples", frames=800_000, seed=0, out=tmp_path, progress=False)
     result = visforage.evaluate(done.run, lives=30)
     assert result.lifespan_mean > 507 and result.nourishment_share > 0.8 and not done.collapse
+
+
+def test_a_one_channel_bottleneck_still_sees_after_foraging(tmp_path, small):
+    """With ReLU, these 64 noisy steps silence the channel."""
+    changes = small | {"training.rollout_steps": 8, "machine.reproducible": True}
+    done = visforage.train(
+        "apples", "lindsey", frames=8192, out=tmp_path / "run", overrides=changes
+    )
+    agent = visforage.load(done.run)
+    lives = visforage.record(agent, tmp_path / "lives", lives=2, frames=True)
+    ganglion = analysis.replay(agent, lives, ["ganglion"]).activity["ganglion"]
+    assert ganglion.std(0).min() > 1e-5 and ganglion.std(0).mean() > 0.005
+    assert analysis.receptive_fields(agent, "ganglion").values.any()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
