@@ -1,6 +1,8 @@
 """The `visforage` command. Commands import the library when they run, so help is instant."""
 
 import sys
+from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -31,6 +33,21 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(scenarios.app, name="scenario")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print("visforage", version("visforage"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
