@@ -47,6 +47,21 @@ def test_a_restored_optimiser_takes_the_same_steps(kind):
     assert [step(*first) for _ in range(3)] == [step(*second) for _ in range(3)]
 
 
+def test_an_adam_recipe_takes_pytorchs_steps():
+    torch.manual_seed(0)
+    agent = load_agent_spec("default", {"training.optimiser": "adam"})
+    ours, theirs, unused = (torch.nn.Parameter(torch.zeros(3, 4)) for _ in range(3))
+    optimisers = (
+        Optimiser({"used": ours, "unused": unused}, agent),
+        torch.optim.Adam([theirs], agent.training.learning_rate, betas=(0.9, 0.99), eps=1e-6),
+    )
+    for grad in 1e-5 * torch.randn(20, 3, 4):
+        ours.grad, theirs.grad = grad.clone(), grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert ours.all() and torch.allclose(ours, theirs) and not unused.any()
+
+
 def test_a_belief_has_its_own_step_size_and_clip():
     settings = {"brain.belief": {"learning_rate": 0.01, "gradient_clip": 0.5}}
     named = {name: torch.nn.Parameter(torch.zeros(4)) for name in ("brain.belief.x", "brain.x")}

@@ -6,6 +6,7 @@ It overrides private methods of Sample Factory 2.1.1, hence the exact pin.
 import copy
 import time
 from typing import Any, cast
+from unittest.mock import patch
 
 import torch
 from gymnasium import spaces
@@ -185,7 +186,8 @@ class ForageLearner(Learner):
 
     def init(self) -> None:
         global_model_factory().register_actor_critic_factory(lambda *_: self.model)
-        super().init()
+        with patch.object(torch.optim, "Adam"):  # slow to make, and ours takes its place
+            super().init()
         self.device = torch.device(self.machine.device or "cpu")
         self.model.to(self.device)
         brain, threads = self.model.brain, self.machine.learner_threads or 1

@@ -1,11 +1,15 @@
 """Muon (Jordan et al. 2024) for hidden weight matrices, and Adam for every other parameter."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
-from visforage.runs.config import AgentSpec
+from visforage.brain.spec import BeliefSpec
+from visforage.runs.config import AgentSpec, Recipe
 
 _MOMENTUM = 0.9
 # The spectral norm of a step, as a multiple of the learning rate. A convolution's gradient is an
@@ -38,53 +42,81 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return product @ x
 
 
-class Optimiser(torch.optim.Adam):
+@dataclass
+class _Group:
+    settings: Recipe | BeliefSpec
+    matrices: list[nn.Parameter]
+    others: list[nn.Parameter]
+    rate: float
+
+
+class Optimiser:
     """Adam, except on the hidden matrices of a `muon` recipe.
 
     A belief is a group of its own, with its own step size and its own clip on the gradient.
+    This is no `torch.optim.Optimizer`, because making one spends seconds importing the compiler.
     """
 
     def __init__(self, parameters: Mapping[str, nn.Parameter], agent: AgentSpec) -> None:
         self.named, self.recipe = dict(parameters), agent.training
-        groups = []
-        for of_belief, settings in enumerate(filter(None, [agent.training, agent.brain.belief])):
-            own = {
-                name: each
-                for name, each in parameters.items()
-                if each.requires_grad and name.startswith("brain.belief.") == of_belief
-            }
-            hidden = [name for name, each in own.items() if self._is_hidden(name, each)]
-            others = [each for name, each in own.items() if name not in hidden]
-            groups.append(
-                {"params": others, "matrices": [own[name] for name in hidden], "settings": settings}
-            )
-        super().__init__(
-            groups, self.recipe.learning_rate, betas=(0.9, 0.99), eps=1e-6, foreach=True
-        )
+        self.state: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
+        self._groups = []
+        parts: list[Recipe | BeliefSpec | None] = [agent.training, agent.brain.belief]
+        for of_belief, settings in enumerate(filter(None, parts)):
+            group = _Group(settings, [], [], settings.learning_rate)
+            for name, each in parameters.items():
+                if each.requires_grad and name.startswith("brain.belief.") == of_belief:
+                    (group.matrices if self._is_hidden(name, each) else group.others).append(each)
+            self._groups.append(group)
 
     def schedule(self, updates: int, spent: float) -> float:
         """Warm up over the first updates, and cool down as the budget ends. Returns the rate."""
         cooldown, warm = self.recipe.cooldown, min(1.0, (updates + 1) / _WARM_UP_UPDATES)
         left = min(1.0, max(0.0, 1 - spent) / cooldown) if cooldown else 1.0
-        for group in self.param_groups:
-            group["lr"] = (
-                group["settings"].learning_rate * warm * (_FINAL_RATE + (1 - _FINAL_RATE) * left)
+        for group in self._groups:
+            group.rate = (
+                group.settings.learning_rate * warm * (_FINAL_RATE + (1 - _FINAL_RATE) * left)
             )
-        return self.param_groups[0]["lr"]
+        return self._groups[0].rate
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            if members := group["params"] + group["matrices"]:
-                nn.utils.clip_grad_norm_(members, group["settings"].gradient_clip)
-            for matrix in group["matrices"]:
+    def step(self) -> None:
+        for group in self._groups:
+            if members := group.others + group.matrices:
+                nn.utils.clip_grad_norm_(members, group.settings.gradient_clip)
+            for matrix in group.matrices:
                 if matrix.grad is not None:
-                    self._muon(matrix, matrix.grad, group["lr"])
-        super().step()
+                    self._muon(matrix, matrix.grad, group.rate)
+            self._adam(
+                {each: each.grad for each in group.others if each.grad is not None}, group.rate
+            )
 
     def _is_hidden(self, name: str, parameter: nn.Parameter) -> bool:
         read_out = name.startswith(("brain.policy.", "brain.value.", "baseline."))
         return self.recipe.optimiser == "muon" and parameter.ndim > 1 and not read_out
+
+    def _adam(self, grads: dict[Tensor, Tensor], rate: float) -> None:
+        for each in grads:
+            if not (state := self.state[each]):
+                state["step"] = torch.tensor(0.0)
+                state["exp_avg"] = torch.zeros_like(each)
+                state["exp_avg_sq"] = torch.zeros_like(each)
+        adam(
+            list(grads),
+            list(grads.values()),
+            exp_avgs=[self.state[each]["exp_avg"] for each in grads],
+            exp_avg_sqs=[self.state[each]["exp_avg_sq"] for each in grads],
+            max_exp_avg_sqs=[],
+            state_steps=[self.state[each]["step"] for each in grads],
+            foreach=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.99,
+            lr=rate,
+            weight_decay=0,
+            eps=1e-6,
+            maximize=False,
+        )
 
     def _muon(self, matrix: Tensor, grad: Tensor, rate: float) -> None:
         if not (state := self.state[matrix]):
