@@ -85,7 +85,7 @@ def test_a_seed_fixes_the_weights_bit_for_bit(run, tmp_path):
 
 
 def test_an_agent_learns_to_forage(tmp_path):
-    done = visforage.train("apples", frames=800_000, seed=0, out=tmp_path, progress=False)
+    done = visforage.train("apples", frames=500_000, seed=0, out=tmp_path, progress=False)
     result = visforage.evaluate(done.run, lives=30)
     assert result.lifespan_mean > 507 and result.nourishment_share > 0.8 and not done.collapse
 
@@ -147,6 +147,13 @@ def test_training_carries_on_after_a_process_dies(training, tmp_path, depth, wai
     result = json.loads(training.communicate(timeout=60)[0])
     assert result["restarts"] == 1 and result["frames"] > frames
     assert (frames > 4000) == (depth > 1)  # only the trainer can save
+
+
+def test_training_does_not_wait_for_pytorchs_compiler_to_load(copy, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    visforage.resume(copy, frames=8193)
+    imported = (copy / "train.log").read_text().split()
+    assert "torch.optim" in imported and "torch._dynamo" not in imported
 
 
 def test_a_failure_at_the_start_is_reported_with_its_cause(tmp_path, small):
