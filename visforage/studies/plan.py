@@ -27,7 +27,7 @@ from visforage.studies.spec import (
 from visforage.world.scenario import load_scenario
 
 # Core-seconds on a server CPU, fitted to the default and the paper's agents.
-_SECONDS_A_STEP, _SECONDS_A_MULTIPLICATION, _SECONDS_A_TRIAL = 4e-4, 1.7e-10, 1.2e-5
+_SECONDS_A_STEP, _SECONDS_A_MULTIPLICATION, _SECONDS_A_TRIAL = 6e-4, 1.7e-10, 1.2e-5
 _TYPICAL_LIFE_STEPS = 300
 
 
