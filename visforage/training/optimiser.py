@@ -54,7 +54,7 @@ class Optimiser:
     """Adam, except on the hidden matrices of a `muon` recipe.
 
     A belief is a group of its own, with its own step size and its own clip on the gradient.
-    This is no `torch.optim.Optimizer`, because making one spends seconds importing the compiler.
+    This is no `torch.optim.Optimizer`, because making one imports the compiler, which is slow.
     """
 
     def __init__(self, parameters: Mapping[str, nn.Parameter], agent: AgentSpec) -> None:
