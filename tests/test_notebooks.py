@@ -12,7 +12,12 @@ def test_the_notebook_runs_and_draws(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in cells), "Commit notebooks without their outputs."
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    NotebookClient(
+        notebook,
+        timeout=600,
+        shutdown_kernel="immediate",
+        resources={"metadata": {"path": tmp_path}},
+    ).execute()
     shown = [
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())
     ]

@@ -1,6 +1,8 @@
 """Classes that a user's own Python file supplies."""
 
+import atexit
 import functools
+import gc
 import hashlib
 import importlib.util
 import sys
@@ -44,6 +46,7 @@ class Code(Settings):
 
 @functools.cache
 def _run(path: Path, source: bytes) -> ModuleType:
+    atexit.unregister(gc.freeze)  # a command's quick exit would not close this code's open files
     name = f"visforage_user_{hashlib.sha256(source).hexdigest()[:12]}"
     module = sys.modules[name] = importlib.util.module_from_spec(ModuleSpec(name, None))
     module.__file__ = str(path)

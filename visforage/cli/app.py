@@ -1,5 +1,7 @@
 """The `visforage` command. Commands import the library when they run, so help is instant."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 lazy from importlib.metadata import version
@@ -52,6 +54,7 @@ def _options(
 
 def main() -> None:
     """Run a command. Bad input exits with 2, any other explained failure with 1."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a second
     try:
         app()
     except (VisforageError, OSError) as error:

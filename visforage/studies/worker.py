@@ -1,6 +1,8 @@
 """Train and measure one run of a study, in a process of its own. Whatever is done is skipped."""
 
+import atexit
 import fcntl
+import gc
 import json
 import os
 import shutil
@@ -101,6 +103,7 @@ def _carry_out(order: Order) -> None:
 
 def main() -> None:
     die_with_parent()
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a second
     if (cpus := sys.argv[1:]) and sys.platform == "linux":
         os.sched_setaffinity(0, map(int, cpus))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch folders are removed
