@@ -64,6 +64,9 @@ def test_the_commands_run(page, tmp_path, monkeypatch, request):
         "visforage.viewer.window.Window._handle_events",
         lambda window: setattr(window, "paused", False),
     )
+    # The analyses' own tests draw each figure, which is most of a small report's time.
+    monkeypatch.setattr("visforage.analysis.plots.canvas.Plot.png", lambda plot: b"")
+    monkeypatch.setattr("visforage.analysis.lifespans._REFERENCE_STEPS", 100)
     write_named_files(page, tmp_path)
     for command in commands(page):
         for word in command[1:]:

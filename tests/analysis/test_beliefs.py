@@ -109,7 +109,9 @@ def test_the_rule_decodes_from_a_belief_that_holds_it_and_from_no_other(tmp_path
     tasted = eaten.shift(fill_value=0).groupby(steps["life"]).cumsum() > 0
     noise = np.random.default_rng(0).normal(0, 0.1, len(steps))
     steps["belief_1"] = (2 * steps["rule"] - 1) * tasted + noise
-    accuracy = analysis.rule_decoding(recording, 2)["accuracy"]
+    decoding = analysis.rule_decoding(recording, 2)
+    accuracy = decoding["accuracy"]
+    assert analysis.plot_rule_decoding(decoding).png()
     assert accuracy[0] < 0.58 and accuracy[1:].min() == 1
     steps["belief_1"] = noise
     assert analysis.rule_decoding(recording, 2)["accuracy"].max() < 0.58
@@ -120,7 +122,9 @@ def test_a_forager_that_learns_from_one_bite_recovers_at_the_second(tmp_path):
     recording = visforage.record(
         policy="first-bite", scenario="apples-reversal", overrides=settings, out=tmp_path, lives=12
     )
-    share = analysis.pickups_around_switches(recording).set_index("pickup")["nourishment_share"]
+    pickups = analysis.pickups_around_switches(recording)
+    share = pickups.set_index("pickup")["nourishment_share"]
+    assert analysis.plot_recovery(pickups).png()
     assert share[1] < 0.3 and share[-1] > 0.7 and share[2] > 0.7
     classes = analysis.pickup_frequency(recording)
     assert classes["pickups"].sum() == len(recording.pickups)

@@ -1,12 +1,12 @@
 """From recordings to tables, and from tables to figures."""
 
-from visforage.analysis.behaviour import (
+lazy from visforage.analysis.behaviour import (
     path_efficiency,
     pickup_frequency,
     standing_still,
     wasted_nourishment,
 )
-from visforage.analysis.beliefs import (
+lazy from visforage.analysis.beliefs import (
     agent_trials,
     around_switches,
     errors_by_block_age,
@@ -15,11 +15,11 @@ from visforage.analysis.beliefs import (
     rule_decoding,
     untrained,
 )
-from visforage.analysis.checks import TooLittleData
-from visforage.analysis.coding import reconstructions, sparsity
-from visforage.analysis.encounters import encounter_table
-from visforage.analysis.lifespans import lifespan_summary, reference_lifespans, survival_curve
-from visforage.analysis.plots.behaviour import (
+lazy from visforage.analysis.checks import TooLittleData
+lazy from visforage.analysis.coding import reconstructions, sparsity
+lazy from visforage.analysis.encounters import encounter_table
+lazy from visforage.analysis.lifespans import lifespan_summary, reference_lifespans, survival_curve
+lazy from visforage.analysis.plots.behaviour import (
     plot_lifespans,
     plot_path_efficiency,
     plot_paths,
@@ -28,7 +28,7 @@ from visforage.analysis.plots.behaviour import (
     plot_survival,
     plot_waste,
 )
-from visforage.analysis.plots.beliefs import (
+lazy from visforage.analysis.plots.beliefs import (
     plot_belief_trace,
     plot_episode,
     plot_posterior,
@@ -36,10 +36,10 @@ from visforage.analysis.plots.beliefs import (
     plot_rule_decoding,
     plot_switches,
 )
-from visforage.analysis.plots.coding import plot_reconstructions, plot_sparsity
-from visforage.analysis.plots.population import plot_cka, plot_decoding, plot_trajectories
-from visforage.analysis.plots.value import plot_regression, plot_value_trace
-from visforage.analysis.plots.vision import (
+lazy from visforage.analysis.plots.coding import plot_reconstructions, plot_sparsity
+lazy from visforage.analysis.plots.population import plot_cka, plot_decoding, plot_trajectories
+lazy from visforage.analysis.plots.value import plot_regression, plot_value_trace
+lazy from visforage.analysis.plots.vision import (
     plot_attribution,
     plot_field_shapes,
     plot_fields,
@@ -48,23 +48,23 @@ from visforage.analysis.plots.vision import (
     plot_separability,
     plot_tuning,
 )
-from visforage.analysis.population.decoding import decode, decode_layers
-from visforage.analysis.population.geometry import cka, pca_trajectories
-from visforage.analysis.population.lesions import lesion_lifespans, silence, silence_memory
-from visforage.analysis.regression import PREDICTORS, Regression, regress, value_regression
-from visforage.analysis.variables import fasting_return, step_variables
-from visforage.analysis.vision.attribution import integrated_gradients
-from visforage.analysis.vision.fields import Fields, receptive_fields, triggered_averages
-from visforage.analysis.vision.layers import class_separability, linearity, separability
-from visforage.analysis.vision.psychometrics import psychometric_curves
-from visforage.analysis.vision.shapes import (
+lazy from visforage.analysis.population.decoding import decode, decode_layers
+lazy from visforage.analysis.population.geometry import cka, pca_trajectories
+lazy from visforage.analysis.population.lesions import lesion_lifespans, silence, silence_memory
+lazy from visforage.analysis.regression import PREDICTORS, Regression, regress, value_regression
+lazy from visforage.analysis.variables import fasting_return, step_variables
+lazy from visforage.analysis.vision.attribution import integrated_gradients
+lazy from visforage.analysis.vision.fields import Fields, receptive_fields, triggered_averages
+lazy from visforage.analysis.vision.layers import class_separability, linearity, separability
+lazy from visforage.analysis.vision.psychometrics import psychometric_curves
+lazy from visforage.analysis.vision.shapes import (
     field_shapes,
     fit_centre_surround,
     fit_gabor,
     orientation_index,
 )
-from visforage.analysis.vision.tuning import tuning_curves
-from visforage.runs.replay import replay
+lazy from visforage.analysis.vision.tuning import tuning_curves
+lazy from visforage.runs.replay import replay
 
 __all__ = [
     "PREDICTORS",
