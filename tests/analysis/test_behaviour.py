@@ -90,3 +90,12 @@ def test_references_are_measured_in_the_niche_and_then_cached(monkeypatch):
 def test_no_pickups_is_named(idle, function, message):
     with pytest.raises(TooLittleData, match=message):
         function(idle)
+
+
+def test_references_cached_at_one_budget_do_not_serve_another(monkeypatch):
+    scenario = visforage.load_scenario("apples", {"time_limit_tics": 40})
+    lives = []
+    for steps in (1, 100):
+        monkeypatch.setattr("visforage.analysis.lifespans._REFERENCE_STEPS", steps)
+        lives.append(analysis.reference_lifespans(scenario)["lives"].sum())
+    assert lives[0] < lives[1]

@@ -77,7 +77,8 @@ def reference_lifespans(
             "`recording.about.scenario` in place of the recording."
         )
     niche = build_niche(scenario.about.scenario if isinstance(scenario, Recording) else scenario)
-    key = f"{version('visforage')} {niche.scenario.model_dump_json()} {lives} {seed}"
+    count, enough = (30, _REFERENCE_STEPS) if lives is None else (lives, None)
+    key = f"{version('visforage')} {niche.scenario.model_dump_json()} {count} {enough} {seed}"
     key += niche.scenario.code.path.read_bytes().hex() if niche.scenario.code else ""
     path = cache("references") / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.parquet"
     if not path.exists():
@@ -85,7 +86,6 @@ def reference_lifespans(
             name: ScriptedPolicy(each, _SMALLEST_IMAGE)
             for name, each in reference_foragers(niche.scenario).items()
         }
-        count, enough = (30, _REFERENCE_STEPS) if lives is None else (lives, None)
         table = measure_lifespans(policies, niche, count, seed, worlds=2, enough_steps=enough)
         with replacing(path) as partial:
             table.to_parquet(partial)
