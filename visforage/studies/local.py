@@ -19,6 +19,8 @@ from visforage.studies.worker import launch
 
 _BYTES_A_RUN = {False: 1.2e9, True: 3e9}  # by whether the retina is heavy
 _POLL_SECONDS = 0.5
+_WORTH_A_RESTART_SECONDS = 120  # of training left; a restart takes about ten
+_ENOUGH_CPUS = 8  # beyond which the learner limits a run
 
 
 class _Running(NamedTuple):
@@ -26,6 +28,15 @@ class _Running(NamedTuple):
     process: subprocess.Popen
     cpus: list[int]
     gpu: str | None
+
+    def seconds_to_share(self) -> float:
+        """The training that is left, if more cores would shorten it, and otherwise zero."""
+        order, agent = self.order, self.order.config.agent
+        fixed = agent.machine.reproducible or agent.machine.workers or not agent.brain.retina
+        frames = RunFolder(order.folder).frames_logged
+        if fixed or not frames or len(self.cpus) >= _ENOUGH_CPUS:
+            return 0.0
+        return (order.core_seconds(frames) - order.core_seconds(order.frames)) / len(self.cpus)
 
 
 def own_cpus() -> list[int]:
@@ -61,8 +72,14 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
     try:
         with bar:
             while waiting or running:
-                while len(running) < slots and (ready := _ready(waiting, running)):
-                    share = len(cpus) // min(len(ready), slots - len(running))
+                if cpus and not _ready(waiting, running):
+                    _stop(cramped := _cramped(running, len(cpus)))
+                    for each in cramped:
+                        running.remove(each)
+                        bar.remove_task(rows.pop(each.order.folder))
+                        waiting[each.order.folder], cpus = each.order, cpus + each.cpus
+                while cpus and len(running) < slots and (ready := _ready(waiting, running)):
+                    share = len(cpus) // min(len(ready), slots - len(running), len(cpus))
                     order, own, cpus = waiting.pop(ready[0]), cpus[:share], cpus[share:]
                     gpu = min(gpus, key=[each.gpu for each in running].count, default=None)
                     process = launch(order, own, {"CUDA_VISIBLE_DEVICES": gpu} if gpu else None)
@@ -87,10 +104,22 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
                     whole, completed=spent + under_way, description=f"{ended} of {total} runs"
                 )
     finally:
-        for each in running:
-            each.process.terminate()  # which saves it
-        for each in running:
-            each.process.wait()
+        _stop(running)
+
+
+def _stop(runs: list[_Running]) -> None:
+    for each in runs:
+        each.process.terminate()  # which saves it
+    for each in runs:
+        each.process.wait()
+
+
+def _cramped(running: list[_Running], spare: int) -> list[_Running]:
+    """Of the long runs with the fewest cores, as many as `spare` cores can double."""
+    long = [each for each in running if each.seconds_to_share() > _WORTH_A_RESTART_SECONDS]
+    fewest = min((len(each.cpus) for each in long), default=1)
+    narrowest = [each for each in long if len(each.cpus) == fewest]
+    return sorted(narrowest, key=_Running.seconds_to_share, reverse=True)[: spare // fewest]
 
 
 def _ready(waiting: dict[Path, Order], running: list[_Running]) -> list[Path]:
