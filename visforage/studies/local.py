@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 lazy import torch
 
 from visforage.runs.folder import RunFolder
@@ -68,7 +68,7 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
     )
     total, ended = len(waiting), 0
     whole = bar.add_task("", total=sum(order.core_seconds() for order in orders))
-    rows, spent = {}, 0.0
+    rows, spent = dict[Path, TaskID](), 0.0
     try:
         with bar:
             while waiting or running:
