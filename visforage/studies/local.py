@@ -19,8 +19,8 @@ from visforage.studies.worker import launch
 
 _BYTES_A_RUN = {False: 1.2e9, True: 3e9}  # by whether the retina is heavy
 _POLL_SECONDS = 0.5
-_WORTH_A_RESTART_SECONDS = 120  # of training left; a restart takes about ten
-_ENOUGH_CPUS = 8  # beyond which the learner limits a run
+_WORTH_A_RESTART_SECONDS = 120  # of training left, by the plan's estimate
+_ENOUGH_CPUS = 8  # a CPU run has nearly its most workers with these
 
 
 class _Running(NamedTuple):
