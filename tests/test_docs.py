@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference is the schemas' own."""
 
+import gc
 import re
 import shlex
 import shutil
@@ -67,6 +68,7 @@ def test_the_commands_run(page, tmp_path, monkeypatch, request):
     # The analyses' own tests draw each figure, which is most of a small report's time.
     monkeypatch.setattr("visforage.analysis.plots.canvas.Plot.png", lambda plot: b"")
     monkeypatch.setattr("visforage.analysis.lifespans._REFERENCE_STEPS", 100)
+    request.addfinalizer(gc.unfreeze)  # commands expect to have the process to themselves
     write_named_files(page, tmp_path)
     for command in commands(page):
         for word in command[1:]:

@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import gc
 import hashlib
 import importlib.util
 import sys
@@ -13,6 +12,7 @@ from types import ModuleType
 from pydantic import JsonValue
 
 from visforage.errors import InputError, suggest
+from visforage.exiting import skip_last_collection
 from visforage.settings import Settings
 
 
@@ -46,7 +46,7 @@ class Code(Settings):
 
 @functools.cache
 def _run(path: Path, source: bytes) -> ModuleType:
-    atexit.unregister(gc.freeze)  # a command's quick exit would not close this code's open files
+    atexit.unregister(skip_last_collection)  # or this code's open files would not be closed
     name = f"visforage_user_{hashlib.sha256(source).hexdigest()[:12]}"
     module = sys.modules[name] = importlib.util.module_from_spec(ModuleSpec(name, None))
     module.__file__ = str(path)

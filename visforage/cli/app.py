@@ -1,7 +1,6 @@
 """The `visforage` command. Commands import the library when they run, so help is instant."""
 
 import atexit
-import gc
 import sys
 from typing import Annotated
 lazy from importlib.metadata import version
@@ -10,6 +9,7 @@ import typer
 
 from visforage.cli import analysis, reference, scenarios, studies, training, trials, viewing
 from visforage.errors import InputError, VisforageError
+from visforage.exiting import skip_last_collection
 
 app = typer.Typer(
     help="Agents that forage to stay alive in a 3-D world, seen through a model retina.",
@@ -54,7 +54,7 @@ def _options(
 
 def main() -> None:
     """Run a command. Bad input exits with 2, any other explained failure with 1."""
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a second
+    atexit.register(skip_last_collection)
     try:
         app()
     except (VisforageError, OSError) as error:

@@ -2,7 +2,6 @@
 
 import atexit
 import fcntl
-import gc
 import json
 import os
 import shutil
@@ -16,6 +15,7 @@ from typing import Any, cast
 
 from visforage.engine.launcher import die_with_parent
 from visforage.errors import VisforageError
+from visforage.exiting import skip_last_collection
 from visforage.folders import replacing
 from visforage.runs.folder import RunFolder
 from visforage.runs.planning import prepare_run
@@ -103,7 +103,7 @@ def _carry_out(order: Order) -> None:
 
 def main() -> None:
     die_with_parent()
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a second
+    atexit.register(skip_last_collection)
     if (cpus := sys.argv[1:]) and sys.platform == "linux":
         os.sched_setaffinity(0, map(int, cpus))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch folders are removed
