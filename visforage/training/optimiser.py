@@ -1,13 +1,12 @@
 """Muon (Jordan et al. 2024) for hidden weight matrices, and Adam for every other parameter."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
+from visforage.adam import Adam
 from visforage.brain.spec import BeliefSpec
 from visforage.runs.config import AgentSpec, Recipe
 
@@ -54,12 +53,12 @@ class Optimiser:
     """Adam, except on the hidden matrices of a `muon` recipe.
 
     A belief is a group of its own, with its own step size and its own clip on the gradient.
-    This is no `torch.optim.Optimizer`, because making one imports the compiler, which is slow.
     """
 
     def __init__(self, parameters: Mapping[str, nn.Parameter], agent: AgentSpec) -> None:
         self.named, self.recipe = dict(parameters), agent.training
-        self.state: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
+        self._adam = Adam(beta2=0.99, eps=1e-6)
+        self.state = self._adam.state  # Muon's momenta go there too
         self._groups = []
         parts: list[Recipe | BeliefSpec | None] = [agent.training, agent.brain.belief]
         for of_belief, settings in enumerate(filter(None, parts)):
@@ -87,36 +86,13 @@ class Optimiser:
             for matrix in group.matrices:
                 if matrix.grad is not None:
                     self._muon(matrix, matrix.grad, group.rate)
-            self._adam(
+            self._adam.step(
                 {each: each.grad for each in group.others if each.grad is not None}, group.rate
             )
 
     def _is_hidden(self, name: str, parameter: nn.Parameter) -> bool:
         read_out = name.startswith(("brain.policy.", "brain.value.", "baseline."))
         return self.recipe.optimiser == "muon" and parameter.ndim > 1 and not read_out
-
-    def _adam(self, grads: dict[Tensor, Tensor], rate: float) -> None:
-        for each in grads:
-            if not (state := self.state[each]):
-                state["step"] = torch.tensor(0.0)
-                state["exp_avg"] = torch.zeros_like(each)
-                state["exp_avg_sq"] = torch.zeros_like(each)
-        adam(
-            list(grads),
-            list(grads.values()),
-            exp_avgs=[self.state[each]["exp_avg"] for each in grads],
-            exp_avg_sqs=[self.state[each]["exp_avg_sq"] for each in grads],
-            max_exp_avg_sqs=[],
-            state_steps=[self.state[each]["step"] for each in grads],
-            foreach=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.99,
-            lr=rate,
-            weight_decay=0,
-            eps=1e-6,
-            maximize=False,
-        )
 
     def _muon(self, matrix: Tensor, grad: Tensor, rate: float) -> None:
         if not (state := self.state[matrix]):

@@ -8,8 +8,8 @@ import torch
 from gymnasium import spaces
 from pydantic import Field
 from torch import nn
-from torch.optim.adam import adam
 
+from visforage.adam import Adam
 from visforage.settings import Settings
 from visforage.trials.agents import Agent, Step, best_action
 from visforage.trials.tasks.base import TaskEnv
@@ -43,11 +43,8 @@ class Dqn(Agent):
                 nn.Linear(settings.hidden, env.actions),
             )
         self.target = copy.deepcopy(self.network)
-        # Adam's state: making a `torch.optim.Adam` imports the compiler, which takes seconds.
-        self._weights: list[torch.Tensor] = list(self.network.parameters())
-        self._means = [torch.zeros_like(each) for each in self._weights]
-        self._squares = [torch.zeros_like(each) for each in self._weights]
-        self._updates = [torch.tensor(0.0) for _ in self._weights]
+        self._weights = list(self.network.parameters())
+        self._adam = Adam(beta2=0.999, eps=1e-8, fused=True)
 
     def _encode(self, observation: Any) -> np.ndarray:
         return np.asarray(spaces.flatten(self.space, observation), np.uint8)  # all are 0 or 1
@@ -75,25 +72,7 @@ class Dqn(Agent):
         with torch.no_grad():
             targets = rewards + settings.gamma * (1 - ended) * self.target(successors).amax(dim=1)
         chosen = self.network(states).gather(1, actions.long()[:, None])[:, 0]
-        self._descend(nn.functional.huber_loss(chosen, targets))
+        grads = torch.autograd.grad(nn.functional.huber_loss(chosen, targets), self._weights)
+        self._adam.step(dict(zip(self._weights, grads, strict=True)), settings.rate)
         if self.steps % settings.target_every == 0:
             self.target.load_state_dict(self.network.state_dict())
-
-    @torch.no_grad()
-    def _descend(self, loss: torch.Tensor) -> None:
-        adam(
-            self._weights,
-            list(torch.autograd.grad(loss, self._weights)),
-            exp_avgs=self._means,
-            exp_avg_sqs=self._squares,
-            max_exp_avg_sqs=[],
-            state_steps=self._updates,
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self.settings.rate,
-            weight_decay=0,
-            eps=1e-8,
-            maximize=False,
-        )
