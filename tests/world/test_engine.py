@@ -1,6 +1,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -142,6 +143,19 @@ def test_an_engine_that_hangs_at_the_start_is_ended_and_named(tmp_path, monkeypa
         Engine(build_niche("apples").stage, (80, 60))
     with suppress(psutil.NoSuchProcess):
         psutil.Process(int((tmp_path / "pid").read_text())).wait(5)
+
+
+def test_an_engine_that_dies_at_the_start_is_named_and_leaves_nothing(tmp_path, monkeypatch):
+    launcher = tmp_path / "launcher"
+    launcher.write_text(
+        '#!/bin/sh\nwhile [ "$1" != +viz_instance_id ]; do shift; done\n'
+        f'printf %s "$2" > "{tmp_path}/instance"\nexit 1\n'
+    )
+    launcher.chmod(0o755)
+    monkeypatch.setattr(process, "_launcher", lambda: launcher)
+    with pytest.raises(VisforageError, match="failed to start"):
+        Engine(build_niche("apples").stage, (80, 60))
+    assert not list(Path("/dev/shm").glob(f"ViZDoom*{(tmp_path / 'instance').read_text()}"))
 
 
 def test_the_caller_is_bound_to_a_core_only_during_a_step(engine):

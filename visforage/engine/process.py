@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -165,7 +166,8 @@ class Engine:
             try:
                 self.pid = _start(game, Path(folder, "pid"))
             finally:
-                shared_memory.unlink(game.get_instance_id())
+                with suppress(vizdoom.ViZDoomIsNotRunningException):  # it failed, and has tidied up
+                    shared_memory.unlink(game.get_instance_id())
         self._watch = Watch(self.pid)
         if sys.platform == "linux":  # or a woken engine interrupts its driver, only to wait for it
             os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
