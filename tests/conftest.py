@@ -1,4 +1,6 @@
+import gc
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,6 +14,7 @@ import visforage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # one process holds every library, which makes a collection slow
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,6 +51,25 @@ def small():
         "machine.worlds_per_worker": 4,
         "training.batch_trajectories": 4,
     }
+
+
+@pytest.fixture(scope="session")
+def briefly():
+    """Cut an example's training to one batch, and its videos to a moment."""
+
+    def shorten(code):
+        code = re.sub(r"\bframes=\d[\d_]*", "frames=1", code)
+        return re.sub(r"\bseconds=[\d.]+", "seconds=0.2", code)
+
+    return shorten
+
+
+@pytest.fixture
+def brief_reports(monkeypatch):
+    """Every section of a report, on fewer steps and channels."""
+    monkeypatch.setattr("visforage.analysis.report.subject._SAMPLED_STEPS", 200)
+    monkeypatch.setattr("visforage.analysis.report.subject.CHANNELS_SHOWN", 4)
+    monkeypatch.setattr("visforage.analysis.lifespans._REFERENCE_STEPS", 100)
 
 
 @pytest.fixture(scope="session")

@@ -57,6 +57,7 @@ def write_named_files(page, folder):
             (folder / named[1]).write_text(text, "utf-8")
 
 
+@pytest.mark.usefixtures("brief_reports")
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_the_commands_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
@@ -67,7 +68,6 @@ def test_the_commands_run(page, tmp_path, monkeypatch, request):
     )
     # The analyses' own tests draw each figure, which is most of a small report's time.
     monkeypatch.setattr("visforage.analysis.plots.canvas.Plot.png", lambda plot: b"")
-    monkeypatch.setattr("visforage.analysis.lifespans._REFERENCE_STEPS", 100)
     request.addfinalizer(gc.unfreeze)  # commands expect to have the process to themselves
     write_named_files(page, tmp_path)
     for command in commands(page):
@@ -89,8 +89,8 @@ def test_the_commands_run(page, tmp_path, monkeypatch, request):
 
 
 @pytest.mark.parametrize("page", ["environments", "agents", "training"])
-def test_the_python_examples_run(page, tmp_path):
-    code = "\n".join(blocks(page, "python"))
+def test_the_python_examples_run(page, tmp_path, briefly):
+    code = briefly("\n".join(blocks(page, "python")))
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()
 
 

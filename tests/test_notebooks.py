@@ -8,10 +8,12 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "analysis").glob("*.ipynb"))
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_the_notebook_runs_and_draws(path, tmp_path):
+def test_the_notebook_runs_and_draws(path, tmp_path, briefly):
     notebook = nbformat.read(path, as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in cells), "Commit notebooks without their outputs."
+    for cell in cells:
+        cell.source = briefly(cell.source)
     NotebookClient(
         notebook,
         timeout=600,

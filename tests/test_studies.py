@@ -16,7 +16,7 @@ from visforage.settings import names_in
 from visforage.studies import spec
 from visforage.studies.measures import evaluation
 from visforage.studies.plan import plan_study
-from visforage.studies.results import summarise
+from visforage.studies.results import _curves, summarise
 from visforage.studies.worker import launch
 
 
@@ -134,7 +134,7 @@ def test_a_killed_study_loses_and_repeats_nothing(tmp_path, small, cli, wait_unt
     )
     levels = {
         "=<b>$a$": {"frames": 2000},
-        "long": {"frames": 40_000},
+        "long": {"frames": 15_000},
         "broken": {"frames": 2000, "set": {"code": {"path": "broken.py", "name": "Broken"}}},
     }
     settings = {**small, "time_limit_tics": 40}
@@ -169,10 +169,16 @@ def test_a_killed_study_loses_and_repeats_nothing(tmp_path, small, cli, wait_unt
     table = visforage.load_study(tmp_path / "out/mine").query("measure == 'lifespan_mean'")
     assert table[["cell", "frames_learned", "value"]].to_numpy().tolist() == [
         ["=<b>$a$", 2048, 40],
-        ["long", 40_448, 40],
+        ["long", 15_360, 40],
     ]
     curves = pd.read_csv(tmp_path / "out/mine/tables/learning_curves.csv").query("cell == 'long'")
-    assert (curves["frames"] > 39_000).sum() == 1  # the overshoot is no point of its own
+    assert curves["frames"].max() == 15_360
     html = (tmp_path / "out/mine/index.html").read_text()
     assert html.count("<img") == 4 and "<b>" not in html and "2 of 3 finished" in html
     assert "\n'=<b>" in (tmp_path / "out/mine/results.csv").read_text()
+
+    rows = "frames,seconds,lives,lifespan_tics\n14900,1,3,10\n15360,2,1,50\n"
+    RunFolder(second.folder).progress_file.write_text(rows)
+    curves = _curves(plan_study(file, tmp_path / "out")).tables["learning_curves"]
+    points = curves.query("cell == 'long'")[["frames", "value"]].to_numpy().tolist()
+    assert points == [[15_360, 20]]  # the overshoot is no point of its own

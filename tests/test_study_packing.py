@@ -77,7 +77,7 @@ def test_later_stages_wait_for_a_free_core(pack):
 
 @pytest.mark.skipif(len(local.own_cpus()) < 2, reason="needs two cores")
 def test_a_moved_run_finishes_with_its_frames(tmp_path, small, monkeypatch):
-    levels = {"brief": {"frames": 1}, "long": {"frames": 20_000}}
+    levels = {"brief": {"frames": 1}, "long": {"frames": 12_000}}
     plan = planned(tmp_path, levels, set={**small, "machine.workers": None, "time_limit_tics": 40})
     long, starts, two = plan.runs[1][1], [], local.own_cpus()[:2]
 
@@ -92,4 +92,4 @@ def test_a_moved_run_finishes_with_its_frames(tmp_path, small, monkeypatch):
     monkeypatch.setattr(local, "_WORTH_A_RESTART_SECONDS", 0)
     local.run_locally(plan, jobs=2, show=False)
     assert starts == [(1, False), (2, True)]
-    assert long.finished and 20_000 <= RunFolder(long.folder).frames < 20_000 + 2048
+    assert long.finished and 12_000 <= RunFolder(long.folder).frames < 12_000 + 2048

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 import visforage
-from visforage.analysis import lifespans
 from visforage.analysis.plots.canvas import Plot
-from visforage.analysis.report import page, sections, subject
+from visforage.analysis.report import page, sections
 from visforage.errors import InputError
 
 USUAL_SECTIONS = len(sections.SECTIONS) + 1  # and sparseness
@@ -19,12 +18,10 @@ SMALL |= {"brain.retina.bipolar.channels": 4, "brain.dense": [16], "brain.core.w
 ODD_LOOKS = ["=1+1", r"<b>$\x$"]
 
 
+@pytest.mark.usefixtures("brief_reports")
 def test_the_example_agents_report_is_whole_and_labelled(agent, tmp_path, monkeypatch):
     figures, png = [], Plot.png
     monkeypatch.setattr(Plot, "png", lambda self: figures.append(self) or png(self))
-    monkeypatch.setattr(subject, "_SAMPLED_STEPS", 200)
-    monkeypatch.setattr(subject, "CHANNELS_SHOWN", 4)
-    monkeypatch.setattr(lifespans, "_REFERENCE_STEPS", 100)
     report = visforage.analyze(agent, tmp_path, lives=4, overrides={"time_limit_tics": 480})
     assert list(report.tables["regression"]["target"]) == ["value", "value_above_fasting"]
     assert "cut short too soon" in report.path.read_text()  # so there is no realised return

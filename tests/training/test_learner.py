@@ -20,6 +20,12 @@ from visforage.world.tally import Tally
 pytestmark = pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
 
 
+@pytest.fixture
+def coarse(small):
+    """A quarter of the pixels, for tests that take many learning steps."""
+    return {**small, "brain.image_size": [40, 30]}
+
+
 def job_in(folder, agent=None, scenario=None, name="apples", preset="default"):
     config = describe_run(name, preset, 10**7, None, 0, {**(agent or {}), **(scenario or {})})
     return begin_run(*prepare_run(config), folder)
@@ -81,8 +87,8 @@ def test_the_baseline_learns_what_satiety_adds_to_a_return(slope):
     assert (baseline(values, satiety) - expected).abs().max() < 0.03
 
 
-def test_an_agent_that_cannot_feel_satiety_is_not_credited_for_it(tmp_path, small):
-    job = job_in(tmp_path, {**small, "brain.senses": []}, {"satiety.drain_per_tic": 1.5})
+def test_an_agent_that_cannot_feel_satiety_is_not_credited_for_it(tmp_path, coarse):
+    job = job_in(tmp_path, {**coarse, "brain.senses": []}, {"satiety.drain_per_tic": 1.5})
     with first_batch(job) as (learner, _, _):
         spreads = [
             learner._prepare_batch(learner.copy_batch(list(range(4))))[0]["advantages"].std()
@@ -92,8 +98,8 @@ def test_an_agent_that_cannot_feel_satiety_is_not_credited_for_it(tmp_path, smal
 
 
 @pytest.fixture
-def unfeeling(tmp_path, small):
-    agent = {**small, "brain.senses": [], "machine.device": "cpu", "machine.bfloat16": False}
+def unfeeling(tmp_path, coarse):
+    agent = {**coarse, "brain.senses": [], "machine.device": "cpu", "machine.bfloat16": False}
     return job_in(tmp_path, agent, {"satiety.drain_per_tic": 1.5})
 
 
@@ -134,8 +140,8 @@ def test_a_baseline_resumes_as_it_was_or_else_from_the_agents_value(unfeeling, s
     assert second.acting.value.bias == second.model.baseline.value.bias == (2 if stored else 1)
 
 
-def test_the_next_intake_loss_trains_the_retina(tmp_path, small):
-    agent = {**small, "auxiliary.next_intake.weight": 1}
+def test_the_next_intake_loss_trains_the_retina(tmp_path, coarse):
+    agent = {**coarse, "auxiliary.next_intake.weight": 1}
     with first_batch(job_in(tmp_path, agent, {"arena.item_range": 150})) as (learner, batch, _):
         retina = learner.model.brain.retina.convolutions[0].weight
         losses = []
@@ -220,9 +226,9 @@ def test_policy_gradients_reach_the_belief_only_on_request(
 
 
 @pytest.mark.parametrize(("layer", "weight"), [("lgn", 0), ("lgn", 1), ("dense1", 1)])
-def test_the_reconstruction_weight_runs_from_task_to_decoder(tmp_path, small, layer, weight):
+def test_the_reconstruction_weight_runs_from_task_to_decoder(tmp_path, coarse, layer, weight):
     loss = {"layer": layer, "weight": weight, "variational": layer == "dense1"}
-    with first_batch(job_in(tmp_path, {**small, "auxiliary.reconstruction": loss})) as (
+    with first_batch(job_in(tmp_path, {**coarse, "auxiliary.reconstruction": loss})) as (
         learner,
         batch,
         _,
@@ -238,8 +244,8 @@ def test_the_reconstruction_weight_runs_from_task_to_decoder(tmp_path, small, la
         assert learner._auxiliary["reconstruction"].item() < first - 0.05
 
 
-def test_the_activity_loss_quietens_its_layers_and_frozen_ones_stay(tmp_path, small):
-    agent = {**small, "auxiliary.activity": {"layers": ["lgn"], "weight": 5}}
+def test_the_activity_loss_quietens_its_layers_and_frozen_ones_stay(tmp_path, coarse):
+    agent = {**coarse, "auxiliary.activity": {"layers": ["lgn"], "weight": 5}}
     with first_batch(job_in(tmp_path, {**agent, "transfer.freeze": ["bipolar"]})) as (learner, *_):
         layers, levels = learner.model.brain.modules_by_layer(), []
         before = {name: layers[name].weight.clone() for name in ("bipolar", "lgn")}

@@ -134,19 +134,26 @@ def test_no_process_outlives_a_command_killed_outright(training, wait_until, all
     wait_until(lambda: all_gone(family), 10)
 
 
-@pytest.mark.parametrize("depth", [1, 2, 3], ids=["trainer", "worker", "engine"])
-def test_training_carries_on_after_a_process_dies(training, tmp_path, depth, wait_until, all_gone):
-    family, victim, run = training.children(recursive=True), training, RunFolder(tmp_path / "run")
-    for _ in range(depth):
-        victim = victim.children()[0]
-    victim.kill()
-    wait_until(lambda: all_gone(family) and len(training.children(recursive=True)) == len(family))
-    frames = run.frames
-    wait_until(lambda: run.frames_logged > frames)
+def test_training_carries_on_after_each_process_dies(training, tmp_path, wait_until, all_gone):
+    run = RunFolder(tmp_path / "run")
+
+    def frames_saved_after_killing(depth):
+        family, victim = training.children(recursive=True), training
+        for _ in range(depth):
+            victim = victim.children()[0]
+        victim.kill()
+        wait_until(
+            lambda: all_gone(family) and len(training.children(recursive=True)) == len(family)
+        )
+        saved, logged = run.frames, run.frames_logged
+        wait_until(lambda: run.frames_logged > max(saved, logged))
+        return saved
+
+    trainer, worker, engine = map(frames_saved_after_killing, (1, 2, 3))
     training.terminate()
     result = json.loads(training.communicate(timeout=60)[0])
-    assert result["restarts"] == 1 and result["frames"] > frames
-    assert (frames > 4000) == (depth > 1)  # only the trainer can save
+    assert result["restarts"] == 3
+    assert 0 == trainer < worker < engine < result["frames"]  # only the trainer can save
 
 
 def test_training_does_not_wait_for_pytorchs_compiler_to_load(copy, monkeypatch):
