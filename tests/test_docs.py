@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import visforage
 from visforage import analysis
+from visforage.analysis.report import page as report_page
 from visforage.cli.app import app
 from visforage.errors import InputError
 from visforage.runs.config import load_agent_spec
@@ -68,6 +69,8 @@ def test_the_commands_run(page, tmp_path, monkeypatch, request):
     )
     # The analyses' own tests draw each figure, which is most of a small report's time.
     monkeypatch.setattr("visforage.analysis.plots.canvas.Plot.png", lambda plot: b"")
+    if page != "coding":  # the report's own test runs every section, but in a plainer niche
+        monkeypatch.setattr(report_page, "SECTIONS", report_page.SECTIONS[:2])
     request.addfinalizer(gc.unfreeze)  # commands expect to have the process to themselves
     write_named_files(page, tmp_path)
     for command in commands(page):

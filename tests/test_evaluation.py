@@ -65,6 +65,7 @@ def test_bad_requests_are_refused(tmp_path):
     [
         ("import visforage.cli.app", ["torch", "numba", "vizdoom", "pandas", "pydantic"]),
         ("import visforage as v; v.load(v.example_run()); v.watch", ["sample_factory"]),
+        ("import visforage.studies.results, visforage.analysis.lifespans", ["scipy.stats"]),
         # Bare servers lack libGL, so importing OpenCV fails there.
         ("import sys; sys.modules['cv2'] = None; import visforage.training.trainer", ["pygame"]),
     ],

@@ -156,11 +156,12 @@ def test_training_carries_on_after_each_process_dies(training, tmp_path, wait_un
     assert 0 == trainer < worker < engine < result["frames"]  # only the trainer can save
 
 
-def test_training_does_not_wait_for_pytorchs_compiler_to_load(copy, monkeypatch):
+def test_training_loads_numba_once_and_pytorchs_compiler_never(copy, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     visforage.resume(copy, frames=8193)
     imported = (copy / "train.log").read_text().split()
     assert "torch.optim" in imported and "torch._dynamo" not in imported
+    assert imported.count("numba.np.arraymath") == 1
 
 
 def test_a_failure_at_the_start_is_reported_with_its_cause(tmp_path, small):

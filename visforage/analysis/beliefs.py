@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import entr
-from sklearn.linear_model import LinearRegression
-from sklearn.metrics import r2_score
-from sklearn.model_selection import GroupKFold, cross_val_predict
+lazy from sklearn.linear_model import LinearRegression
+lazy from sklearn.metrics import r2_score
+lazy from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from visforage.analysis.checks import TooLittleData, require_lives
 from visforage.analysis.population.decoding import decode

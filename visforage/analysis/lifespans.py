@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+lazy from scipy import stats
 
 from visforage.analysis.checks import require_lives
 from visforage.errors import InputError

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
+lazy from scipy.signal import lfilter
 
 from visforage.runs.recording import VALENCES, Recording
 from visforage.world.scenario import Scenario

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
-from scipy import stats
+from scipy.special import stdtrit
 
 from visforage.analysis.checks import TooLittleData
 from visforage.analysis.plots.behaviour import REFERENCE_STYLES
@@ -47,7 +47,7 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
     """For each cell and measure: `seeds`, `mean`, `sd`, and a 95% interval from `low` to `high`."""
     keys = [name for name in table if name not in ("seed", "run", "frames_learned", "value")]
     summary = table.groupby(keys, sort=False)["value"].agg(seeds="count", mean="mean", sd="std")
-    reach = stats.t.ppf(0.975, summary["seeds"] - 1) * summary["sd"] / np.sqrt(summary["seeds"])
+    reach = stdtrit(summary["seeds"] - 1, 0.975) * summary["sd"] / np.sqrt(summary["seeds"])
     return summary.assign(low=summary["mean"] - reach, high=summary["mean"] + reach).reset_index()
 
 

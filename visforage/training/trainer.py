@@ -16,8 +16,10 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import cast
 
+import numpy as np
 import torch
 
+from visforage.engine import screen
 from visforage.engine.launcher import die_with_parent
 from visforage.engine.shared_memory import cleaning_up_after
 from visforage.errors import VisforageError
@@ -105,12 +107,19 @@ def _receive(connection: Connection, process: BaseProcess) -> tuple[slice, Tally
     raise WorkerError(f"{process.name} ended with status {process.exitcode}.")
 
 
+def _load_numba() -> None:
+    """Numba's first call takes a second or two, which each forked worker would spend again."""
+    pixel = np.zeros((1, 1, 3), np.uint8)
+    screen.develop(np.zeros((1, 1), np.uint8), screen.pack(pixel[0]), pixel)
+
+
 def run(job: Job, supervisor: Connection) -> None:
     """Learn until the budget is spent or SIGTERM arrives, and save however that ends."""
     machine = hardware.fill_in(job.config.agent)
     learner = ForageLearner(job, machine)
     stop: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: stop.append(number))  # workers inherit this
+    _load_numba()
     workers = Workers(job, learner, learner.buffers)  # fork before any thread or CUDA exists
     first: tuple[int, float] | None = None
     timed, seconds_before = (0, 0.0), learner.seconds
