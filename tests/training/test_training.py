@@ -146,14 +146,14 @@ def test_training_carries_on_after_each_process_dies(training, tmp_path, wait_un
             lambda: all_gone(family) and len(training.children(recursive=True)) == len(family)
         )
         saved, logged = run.frames, run.frames_logged
-        wait_until(lambda: run.frames_logged > max(saved, logged))
+        wait_until(lambda: run.frames_logged > max(saved, logged, 4000))
         return saved
 
     trainer, worker, engine = map(frames_saved_after_killing, (1, 2, 3))
     training.terminate()
     result = json.loads(training.communicate(timeout=60)[0])
     assert result["restarts"] == 3
-    assert 0 == trainer < worker < engine < result["frames"]  # only the trainer can save
+    assert 0 == trainer < 4000 < worker < engine < result["frames"]  # only the trainer can save
 
 
 def test_training_loads_numba_once_and_pytorchs_compiler_never(copy, monkeypatch):

@@ -130,31 +130,32 @@ def test_engines_are_forked_one_at_a_time(tmp_path, monkeypatch):
     assert not (tmp_path / "overlapped").exists()
 
 
-def test_an_engine_that_hangs_at_the_start_is_ended_and_named(tmp_path, monkeypatch):
-    launcher = tmp_path / "launcher"
-    launcher.write_text(
-        '#!/bin/sh\nwhile [ "$1" != -config ]; do shift; done\n'
-        f'echo $$ | tee "$(dirname "$2")/pid" > "{tmp_path}/pid"\nexec sleep 100\n'
-    )
-    launcher.chmod(0o755)
-    monkeypatch.setattr(process, "_launcher", lambda: launcher)
-    monkeypatch.setattr(process, "_START_SECONDS", 1)
-    with pytest.raises(VisforageError, match="did not start within 1 seconds"):
+@pytest.fixture
+def start_script(tmp_path, monkeypatch):
+    """Start a shell script in place of an engine, with the value of `option` as its $2."""
+
+    def start(option, script):
+        launcher = tmp_path / "launcher"
+        launcher.write_text(f'#!/bin/sh\nwhile [ "$1" != {option} ]; do shift; done\n{script}\n')
+        launcher.chmod(0o755)
+        monkeypatch.setattr(process, "_launcher", lambda: launcher)
         Engine(build_niche("apples").stage, (80, 60))
+
+    return start
+
+
+def test_an_engine_that_hangs_at_the_start_is_ended_and_named(tmp_path, monkeypatch, start_script):
+    monkeypatch.setattr(process, "_START_SECONDS", 1)
+    script = f'echo $$ | tee "$(dirname "$2")/pid" > "{tmp_path}/pid"\nexec sleep 100'
+    with pytest.raises(VisforageError, match="did not start within 1 seconds"):
+        start_script("-config", script)
     with suppress(psutil.NoSuchProcess):
         psutil.Process(int((tmp_path / "pid").read_text())).wait(5)
 
 
-def test_an_engine_that_dies_at_the_start_is_named_and_leaves_nothing(tmp_path, monkeypatch):
-    launcher = tmp_path / "launcher"
-    launcher.write_text(
-        '#!/bin/sh\nwhile [ "$1" != +viz_instance_id ]; do shift; done\n'
-        f'printf %s "$2" > "{tmp_path}/instance"\nexit 1\n'
-    )
-    launcher.chmod(0o755)
-    monkeypatch.setattr(process, "_launcher", lambda: launcher)
+def test_an_engine_that_dies_at_the_start_is_named_and_leaves_nothing(tmp_path, start_script):
     with pytest.raises(VisforageError, match="failed to start"):
-        Engine(build_niche("apples").stage, (80, 60))
+        start_script("+viz_instance_id", f'printf %s "$2" > "{tmp_path}/instance"\nexit 1')
     assert not list(Path("/dev/shm").glob(f"ViZDoom*{(tmp_path / 'instance').read_text()}"))
 
 
