@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -73,6 +74,25 @@ def test_later_stages_wait_for_a_free_core(pack):
     levels |= {f"leaf{n}": {"frames": 1_000_000 + n, "after": "root"} for n in range(3)}
     starts = pack(4, levels)
     assert starts["root"] == [2] and starts["leaf0"] == starts["leaf1"] == [1]
+
+
+def test_the_display_tells_measuring_from_training(tmp_path, monkeypatch, capsys):
+    plan = planned(tmp_path, {"only": {"frames": 1000}})
+    logged = [0, 500, 1000, 1000]
+
+    def poll():
+        logged.pop(0)
+        return None if logged else 0
+
+    monkeypatch.setattr(local, "launch", lambda *_: SimpleNamespace(poll=poll))
+    monkeypatch.setattr(local, "_POLL_SECONDS", 0)
+    monkeypatch.setattr(local, "_cramped", lambda *_: [])
+    monkeypatch.setattr(RunFolder, "frames_logged", property(lambda _: logged[0]))
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    local.run_locally(plan, jobs=1, show=True)
+    drawn = re.findall(r"cell only, seed 1(: measuring)? ", capsys.readouterr().err)
+    assert drawn[:3] == ["", "", ""] and drawn[-1] == ": measuring"
 
 
 @pytest.mark.skipif(len(local.own_cpus()) < 2, reason="needs two cores")

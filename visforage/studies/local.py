@@ -64,7 +64,11 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
     console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
     columns = BarColumn(20), TextColumn("{task.description}", markup=False), TimeRemainingColumn()
     bar = Progress(
-        *columns, console=console, transient=True, disable=not (show and console.is_terminal)
+        *columns,
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        disable=not (show and console.is_terminal),
     )
     total, ended = len(waiting), 0
     whole = bar.add_task("", total=sum(order.core_seconds() for order in orders))
@@ -91,7 +95,9 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
                 under_way = 0.0
                 for each in running.copy():
                     order, frames = each.order, RunFolder(each.order.folder).frames_logged
-                    bar.update(rows[order.folder], completed=frames)
+                    stage = ": measuring" if 0 < order.frames <= frames else ""
+                    label = names[order.folder] + stage
+                    bar.update(rows[order.folder], completed=frames, description=label)
                     if each.process.poll() is None:
                         under_way += order.core_seconds() - order.core_seconds(frames)
                         continue
@@ -103,6 +109,7 @@ def run_locally(plan: Plan, jobs: int | None, show: bool) -> None:
                 bar.update(
                     whole, completed=spent + under_way, description=f"{ended} of {total} runs"
                 )
+                bar.refresh()
     finally:
         _stop(running)
 
