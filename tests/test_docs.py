@@ -40,6 +40,7 @@ OUTSIDE_FILES = {
     "mice.csv": "aind_mouse_foraging.csv",
     "agaricus-lepiota.data": "agaricus-lepiota.data",
     "mnist": "mnist_sample.npz",
+    "cifar10_sample.npz": "cifar10_sample.npz",
 }
 
 
